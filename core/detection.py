@@ -1,0 +1,31 @@
+"""One found object."""
+
+from dataclasses import dataclass
+
+from partgraph.core.arrays import Array, Box
+
+UNLABELLED, HIDDEN, VISIBLE = 0, 1, 2
+"""COCO's visibility flags."""
+
+
+@dataclass(frozen=True)
+class Detection:
+    """An instance of the mined object, in pixels of the original image.
+
+    Attributes:
+        box: The user's box carried here, or the mined object's extent.
+        score: From 0 to 1.
+        points: (k, 3) x, y and visibility of the user's points, in their order.
+        parts: (m, 3) x, y and visibility of the model's parts; unmatched ones are all zeros.
+        nodes: (m,) the graph node under each part, or -1.
+        energy: The match's energy a part (Eq. 1 over the pattern's size).
+        mirrored: Whether the object appears as the template's mirror image.
+    """
+
+    box: Box
+    score: float
+    points: Array
+    parts: Array
+    nodes: Array
+    energy: float
+    mirrored: bool = False

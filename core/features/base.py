@@ -1,0 +1,64 @@
+"""What a front end supplies, and pairwise attributes through it."""
+
+import importlib.util
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+
+from partgraph.core.arrays import Array
+from partgraph.core.errors import InputError
+from partgraph.core.graph import Graph
+from partgraph.core.picture import Picture
+
+
+class Network(Protocol):
+    """A vision transformer: (14 r, 14 c, 3) uint8 RGB to (r, c, D) patch tokens."""
+
+    def __call__(self, pixels: Array) -> Array: ...
+
+
+@dataclass(frozen=True)
+class FrontEnd:
+    """One kind of graph.
+
+    Attributes:
+        extract: Makes a picture's graph. The network is None unless `needs_network`.
+        relate: A kernel `(geometry, a, out)` that fills `out` (Q, n) float32 with the pairwise
+            attributes from node `a` to every node. They are finite, also from `a` to itself.
+            Those from b to a are a fixed signed permutation of those from a to b, which makes
+            the penalty symmetric, as Eq. 2 requires.
+        version: Part of the cache key; raise it when `extract` changes its result.
+    """
+
+    extract: Callable[[Picture, Network | None], Graph]
+    relate: Callable[[Array, int, Array], None]
+    version: int = 1
+    needs_network: bool = False
+    needs_depth: bool = False
+
+
+def front_end(name: str) -> FrontEnd:
+    """The front end in the module `partgraph.core.features.<name>`."""
+    module = f"partgraph.core.features.{name}"
+    found = None
+    if name.isidentifier() and importlib.util.find_spec(module):
+        found = getattr(importlib.import_module(module), "FRONT_END", None)
+    if not isinstance(found, FrontEnd):
+        raise InputError(f"There are no features called {name!r}.")
+    return found
+
+
+def pairwise_rows(graph: Graph, nodes: Array) -> Array:
+    """(k, Q, n) pairwise attributes from each of `nodes` to every node."""
+    relate = front_end(graph.schema.front_end).relate
+    rows = np.empty((len(nodes), len(graph.schema.pairwise_weights), len(graph)), np.float32)
+    for row, node in zip(rows, nodes, strict=True):
+        relate(graph.geometry, int(node), row)
+    return rows
+
+
+def pairwise(graph: Graph, nodes: Array) -> Array:
+    """(k, k, Q) pairwise attributes among `nodes`."""
+    return np.ascontiguousarray(pairwise_rows(graph, nodes)[:, :, nodes].transpose(0, 2, 1))

@@ -1,0 +1,72 @@
+"""Images as the miner sees them: one scene, and a collection that may live on other machines."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Protocol, TypeVar
+
+from partgraph.core.arrays import Array, Box
+from partgraph.core.features import Network
+from partgraph.core.graph import Graph
+from partgraph.core.picture import Picture
+
+Result = TypeVar("Result")
+
+
+@dataclass(frozen=True)
+class Scene:
+    """A graph, and the means to take a second look at the image behind it.
+
+    Attributes:
+        picture: Decodes the image when called. None for a user's own graph.
+        network: Given when the front end needs one.
+    """
+
+    graph: Graph
+    picture: Callable[[], Picture] | None = None
+    network: Network | None = None
+
+
+@dataclass(frozen=True)
+class Example:
+    """The user's marks on one scene of a collection.
+
+    Attributes:
+        scene: Its index in the collection.
+        points: (k, 2); a row of NaN is a point that this example does not show.
+        nodes: Indices of the nodes that form the template, for graphs with no positions.
+    """
+
+    scene: int
+    box: Box | None = None
+    points: Array | None = None
+    nodes: Array | None = None
+
+
+class Collection(Protocol):
+    """Scenes in a fixed order. Functions go to the scenes, so they must be picklable."""
+
+    def __len__(self) -> int: ...
+
+    def map(self, function: Callable[[Scene], Result], indices: Sequence[int]) -> list[Result]:
+        """Apply `function` to each of these scenes, in parallel where possible."""
+
+    def gather(self, function: Callable[[list[Scene]], Result], indices: Sequence[int]) -> Result:
+        """Apply `function` once, to these scenes together."""
+
+
+@dataclass(frozen=True)
+class SceneList:
+    """A collection in memory."""
+
+    scenes: Sequence[Scene]
+
+    def __len__(self) -> int:
+        return len(self.scenes)
+
+    def map(self, function: Callable[[Scene], Result], indices: Sequence[int]) -> list[Result]:
+        """Apply `function` to each of these scenes."""
+        return [function(self.scenes[index]) for index in indices]
+
+    def gather(self, function: Callable[[list[Scene]], Result], indices: Sequence[int]) -> Result:
+        """Apply `function` once, to these scenes together."""
+        return function([self.scenes[index] for index in indices])

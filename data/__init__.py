@@ -1,0 +1,1 @@
+"""Bytes to arrays and back: images, annotations, weights and the Zarr store."""

@@ -1,0 +1,1 @@
+"""The Python API, and the settings, Luigi tasks and command line around it."""

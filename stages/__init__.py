@@ -1,0 +1,1 @@
+"""One module a stage: read artifacts, map the core over them, commit one artifact."""
