@@ -37,6 +37,6 @@ def working_grey(picture: Picture, long_side: int) -> tuple[Array, Array]:
     return resized, np.divide(picture.size, (width, height))
 
 
-def quantise(attributes: Array) -> Array:
-    """Values from -1 to 1 as int8, in units of `STEP`."""
-    return np.asarray(np.rint(np.clip(attributes, -1, 1) / STEP), np.int8)
+def quantise(attributes: Array, dtype: type = np.int8) -> Array:
+    """`attributes` in units of `STEP`. The default type holds values from -1 to 1."""
+    return np.asarray(np.rint(attributes / STEP), dtype)
