@@ -14,9 +14,13 @@ from partgraph.core.picture import Picture
 
 
 class Network(Protocol):
-    """A vision transformer: (14 r, 14 c, 3) uint8 RGB to (r, c, D) patch tokens."""
+    """A vision transformer.
 
-    def __call__(self, pixels: Array) -> Array: ...
+    It maps (14 r, 14 c, 3) uint8 RGB to (r, c, D) patch tokens, and the (r, c) attention that the
+    class token pays them in the last block, with a mean of 1.
+    """
+
+    def __call__(self, pixels: Array) -> tuple[Array, Array]: ...
 
 
 @dataclass(frozen=True)

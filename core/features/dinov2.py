@@ -18,7 +18,7 @@ DEVIATION = np.array([0.229, 0.224, 0.225], np.float32) * 255
 
 
 class Dinov2:
-    """Maps (14 r, 14 c, 3) uint8 RGB to (r, c, D) patch tokens. Safe to share among threads.
+    """A `Network`, which is safe to share among threads.
 
     Args:
         weights: The checkpoint's tensors, under the names that transformers gives them.
@@ -38,7 +38,7 @@ class Dinov2:
         model = _transformer(weights).SerializeToString()
         self._session = onnxruntime.InferenceSession(model, options, ["CPUExecutionProvider"])
 
-    def __call__(self, pixels: Array) -> Array:
+    def __call__(self, pixels: Array) -> tuple[Array, Array]:
         rows, columns = pixels.shape[0] // PATCH, pixels.shape[1] // PATCH
         patches = pixels.reshape(rows, PATCH, columns, PATCH * 3).transpose(0, 2, 1, 3)
         side = len(self._positions)
@@ -49,8 +49,12 @@ class Dinov2:
             "positions": positions.reshape(1, rows * columns, -1),
             "prefix": self._prefix[None],
         }
-        tokens = self._session.run(None, inputs)[0]
-        return tokens[0, len(self._prefix) :].reshape(rows, columns, -1)
+        tokens, queries, keys = (output[0] for output in self._session.run(None, inputs))
+        first = len(self._prefix)
+        logits = (keys[first:] * queries[0]).reshape(rows, columns, -1, HEAD_WIDTH).sum(axis=3)
+        attention = np.exp((logits - logits.max(axis=(0, 1))) / HEAD_WIDTH**0.5)
+        attention = (attention / attention.mean(axis=(0, 1))).mean(axis=2)
+        return tokens[first:].reshape(rows, columns, -1), attention
 
 
 @cache
@@ -104,15 +108,16 @@ def _transformer(weights: Mapping[str, Array]) -> Any:
         block = f"encoder.layer.{index}"
         y = net.normalise(x, f"{block}.norm1")
         roles = [f"{block}.attention.attention.{role}" for role in ("query", "key", "value")]
-        y = net.add("MultiHeadAttention", *[net.linear(y, role) for role in roles], **heads)
+        queries, keys, values = (net.linear(y, role) for role in roles)
+        y = net.add("MultiHeadAttention", queries, keys, values, **heads)
         gain = weights[f"{block}.layer_scale1.lambda1"]
         x = net.add("Add", x, net.linear(y, f"{block}.attention.output.dense", gain))
         y = net.linear(net.normalise(x, f"{block}.norm2"), f"{block}.mlp.fc1")
         y = net.add("Gelu", y, domain="com.microsoft")
         gain = weights[f"{block}.layer_scale2.lambda1"]
         x = net.add("Add", x, net.linear(y, f"{block}.mlp.fc2", gain))
-    names = ["patches", "positions", "prefix", net.normalise(x, "layernorm")]
-    *inputs, output = [helper.make_tensor_value_info(n, TensorProto.FLOAT, None) for n in names]
-    graph = helper.make_graph(net.nodes, "dinov2", inputs, [output], net.constants)
+    names = ["patches", "positions", "prefix", net.normalise(x, "layernorm"), queries, keys]
+    ends = [helper.make_tensor_value_info(n, TensorProto.FLOAT, None) for n in names]
+    graph = helper.make_graph(net.nodes, "dinov2", ends[:3], ends[3:], net.constants)
     versions = [helper.make_opsetid("", 17), helper.make_opsetid("com.microsoft", 1)]
     return helper.make_model(graph, opset_imports=versions, ir_version=8)

@@ -23,7 +23,7 @@ SCHEMA = Schema(
 
 
 def extract(picture: Picture, network: Network | None) -> Graph:
-    """One node a patch, with its token at unit length."""
+    """One node a patch, with its token at unit length. Geometry is x, y and attention."""
     import cv2
 
     columns, rows = (max(1, round(LONG_SIDE * s / max(picture.size))) for s in picture.size)
@@ -38,14 +38,14 @@ def grid_graph(pixels: Array, size: tuple[int, int], network: Network | None) ->
     if network is None:
         raise TypeError("The patches front end needs a network.")
     if np.abs(pixels - pixels[0, 0].astype(np.int16)).max() <= BLANK_RANGE:
-        return Graph(SCHEMA, np.empty((0, 384), np.int8), np.empty((2, 0), np.float32), size)
-    tokens = network(pixels)
+        return Graph(SCHEMA, np.empty((0, 384), np.int8), np.empty((3, 0), np.float32), size)
+    tokens, attention = network(pixels)
     rows, columns = tokens.shape[:2]
     tokens = tokens.reshape(rows * columns, -1)
     tokens = tokens / np.linalg.norm(tokens, axis=1, keepdims=True)
     step = float(np.abs(tokens).max()) / 127
     y, x = np.mgrid[:rows, :columns].reshape(2, -1) + 0.5
-    geometry = np.array([x * size[0] / columns, y * size[1] / rows], np.float32)
+    geometry = np.array([x * size[0] / columns, y * size[1] / rows, attention.ravel()], np.float32)
     return Graph(SCHEMA, np.rint(tokens / step).astype(np.int8), geometry, size, step)
 
 

@@ -1,0 +1,96 @@
+"""The default matcher: anchored greedy starts, then coordinate descent.
+
+It never builds the (mn)^2 affinity matrix. Its state is one (m, n) field: for each part and node,
+the pairwise penalty to the parts placed so far. Placing or lifting a part updates the field from
+one row of pairwise attributes, and a part's best node is one scan of the field.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cache
+from typing import Any
+
+import numpy as np
+
+from partgraph.core.arrays import Array
+from partgraph.core.features import front_end
+from partgraph.core.graph import Graph
+from partgraph.core.matching.energy import unary_costs
+from partgraph.core.pattern import DUMMY, Match, Pattern
+
+LANES = 32
+"""Rows are padded to a multiple of this, so that vector loops leave no scalar remainder."""
+
+LARGEST_DUMMY = 1e9
+"""Stands in for an infinite dummy penalty while searching."""
+
+
+@dataclass(frozen=True)
+class Search:
+    """How hard the matcher looks. Time grows in proportion to each.
+
+    Attributes:
+        anchors: How many pairs of a part and one of its nearest nodes are tried as a seed.
+        starts: How many of the best seeds are completed and polished.
+        shaken: How many of the best results are also disturbed part by part, to leave a local
+            minimum.
+    """
+
+    anchors: int = 256
+    starts: int = 12
+    shaken: int = 1
+
+
+THOROUGH = Search()
+
+
+def match(
+    pattern: Pattern, graph: Graph, search: Search = THOROUGH, costs: Array | None = None
+) -> Match:
+    """A one-to-one assignment of least energy found (Definition 2a).
+
+    `costs` (m, n), if given, replaces the unary penalties. They must not be negative.
+    """
+    return matches(pattern, graph, search, costs)[0]
+
+
+def matches(
+    pattern: Pattern, graph: Graph, search: Search = THOROUGH, costs: Array | None = None
+) -> list[Match]:
+    """The local minima that the search reached, best first; at least one."""
+    size, nodes = len(pattern), len(graph)
+    if not size or not nodes:
+        dummy_pairwise = pattern.dummy_pairwise if size > 1 else 0.0
+        penalties = np.full(size, pattern.dummy_unary), np.full(size, dummy_pairwise)
+        return [Match(np.full(size, DUMMY), *penalties)]
+    padded = np.full((size, -(-nodes // LANES) * LANES), np.inf, np.float32)
+    padded[:, :nodes] = unary_costs(pattern, graph) if costs is None else costs
+    roots = np.sqrt(pattern.schema.pairwise_weights)
+    labels, unary, pairwise = _solver()(
+        front_end(graph.schema.front_end).relate,
+        np.require(graph.geometry, np.float32, "CW"),
+        padded,
+        np.ascontiguousarray(pattern.pairwise * roots, np.float32),
+        roots,
+        min(pattern.dummy_unary, LARGEST_DUMMY),
+        min(pattern.dummy_pairwise, LARGEST_DUMMY),
+        min(nodes, -(-search.anchors // size)),
+        search.starts,
+        search.shaken,
+    )
+    order = np.argsort((unary + pairwise).sum(axis=1), kind="stable")
+    return [Match(labels[index], unary[index], pairwise[index]) for index in order]
+
+
+@cache
+def _solver() -> Callable[..., tuple[Array, Array, Array]]:
+    """The kernel, compiled once for all front ends: `relate` arrives as a function pointer."""
+    from numba import float32, float64, int64, types
+
+    from partgraph.core.matching import kernels
+
+    matrix = float32[:, ::1]
+    relate = types.FunctionType(types.none(matrix, int64, matrix))
+    arrays = matrix, matrix, float32[:, :, ::1], float32[::1]
+    solve: Any = kernels.solve
+    return solve.compile((relate, *arrays, float64, float64, int64, int64, int64))

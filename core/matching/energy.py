@@ -1,0 +1,45 @@
+"""The matching energy (Zhang et al., Eqs. 1 and 2)."""
+
+import numpy as np
+
+from partgraph.core.arrays import Array
+from partgraph.core.features import pairwise
+from partgraph.core.graph import Graph, Schema
+from partgraph.core.pattern import DUMMY, Match, Pattern
+
+
+def squared_distances(schema: Schema, parts: Array, nodes: Array) -> Array:
+    """(m, n) weighted squared distances between two sets of unary attributes (Eq. 2a)."""
+    weights = schema.unary_weights
+    weighted = parts * weights
+    products = weighted @ nodes.T
+    if schema.swap:
+        products = np.maximum(products, weighted[:, schema.swap] @ nodes.T)
+    products *= -2
+    products += np.einsum("sd,sd->s", weighted, parts)[:, None]
+    products += (nodes * nodes) @ weights
+    return np.maximum(products, 0, out=products)
+
+
+def unary_costs(pattern: Pattern, graph: Graph) -> Array:
+    """(m, n) float32 P_s for each part and node."""
+    return squared_distances(pattern.schema, pattern.unary, graph.attributes())
+
+
+def score(pattern: Pattern, graph: Graph, assignment: Array, costs: Array | None = None) -> Match:
+    """The penalties of an assignment. `costs` stands in for `unary_costs`, if known."""
+    size = len(pattern)
+    parts = np.flatnonzero(assignment != DUMMY)
+    nodes = assignment[parts]
+    unary = np.full(size, pattern.dummy_unary, np.float64)
+    if costs is None:
+        chosen = graph.attributes(nodes)
+        unary[parts] = squared_distances(pattern.schema, pattern.unary[parts], chosen).diagonal()
+    else:
+        unary[parts] = costs[parts, nodes]
+    pairs = np.full((size, size), pattern.dummy_pairwise, np.float64)
+    both = parts[:, None], parts
+    difference = pattern.pairwise[both] - pairwise(graph, nodes)
+    pairs[both] = np.square(difference) @ pattern.schema.pairwise_weights
+    np.fill_diagonal(pairs, 0)
+    return Match(assignment, unary, pairs.sum(axis=1) / max(size - 1, 1))
