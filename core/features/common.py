@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 
-import cv2
 import numpy as np
 
 from partgraph.core.arrays import Array
@@ -29,6 +28,8 @@ class Published:
 
 def working_grey(picture: Picture, long_side: int) -> tuple[Array, Array]:
     """Grey pixels resized to `long_side`, and the original pixels (x, y) that one of them spans."""
+    import cv2
+
     grey = cv2.cvtColor(picture.pixels, cv2.COLOR_RGB2GRAY)
     factor = long_side / max(grey.shape)
     width, height = (max(1, round(side * factor)) for side in grey.shape[::-1])

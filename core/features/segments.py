@@ -1,6 +1,5 @@
 """Line segments, and the gradient histograms at their terminals (Zhang et al., 5.1.2)."""
 
-import cv2
 import numpy as np
 
 from partgraph.core.arrays import Array
@@ -23,6 +22,8 @@ _POOL = np.array([np.roll([1] * 4 + [0] * (_SAMPLES - 4), 2 * c) for c in range(
 
 def find_segments(grey: Array, limit: int) -> Array:
     """(n, 2, 2) x and y of the ends of the longest segments, with pixel centres at integers."""
+    import cv2
+
     found = cv2.createLineSegmentDetector().detect(grey)[0] if min(grey.shape) > 2 else None
     ends = np.zeros((0, 2, 2), np.float32) if found is None else found.reshape(-1, 2, 2)
     lengths = np.linalg.norm(ends[:, 1] - ends[:, 0], axis=1)
@@ -50,6 +51,8 @@ def terminal_histograms(grey: Array, ends: Array) -> Array:
 
 def _terminal_patches(grey: Array, ends: Array) -> Array:
     """(2n, side, side) patches, each sampled from the pyramid level that does not alias it."""
+    import cv2
+
     centres = ends.reshape(-1, 2)
     outward = (ends - ends[:, ::-1]).reshape(-1, 2)
     lengths = np.linalg.norm(outward, axis=1)

@@ -1,6 +1,5 @@
 """SIFT points as nodes, with two unary and five pairwise attributes (Zhang et al., 5.3.2)."""
 
-import cv2
 import numpy as np
 
 from partgraph.core.arrays import Array, kernel
@@ -35,6 +34,8 @@ def extract(picture: Picture, network: Network | None = None) -> Graph:
 
     Geometry rows: x, y, cosine and sine of the orientation, radius, log radius.
     """
+    import cv2
+
     grey, zoom = working_grey(picture, WORKING_SIDE)
     detector = cv2.SIFT.create(contrastThreshold=MIN_CONTRAST, enable_precise_upscale=True)
     found, descriptors = detector.detectAndCompute(grey, None)

@@ -1,0 +1,119 @@
+"""Scores for mined objects: boxes, points, parts (Zhang et al., 5.5.2), and presence."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from partgraph.core.arrays import Array, Box
+
+MIN_IOU = 0.5
+PCK_RADIUS = 0.1
+"""As a share of the longer side of the true points' extent."""
+
+
+def _overlap(box: Box, boxes: ArrayLike) -> tuple[Array, Array]:
+    """The area that `box` shares with each of `boxes`, and their own areas."""
+    others = np.reshape(boxes, (-1, 4))
+    low = np.maximum(box[:2], others[:, :2])
+    high = np.minimum(np.add(box[:2], box[2:]), others[:, :2] + others[:, 2:])
+    return np.maximum(high - low, 0).prod(1), others[:, 2:].prod(1)
+
+
+def iou(box: Box, boxes: ArrayLike) -> Array:
+    """Intersection over union of `box` with each of `boxes`, all x, y, width, height."""
+    shared, areas = _overlap(box, boxes)
+    return np.asarray(shared / np.maximum(box[2] * box[3] + areas - shared, 1e-12))
+
+
+def localised(box: Box, true_boxes: ArrayLike) -> bool:
+    """Whether `box` counts for CorLoc."""
+    return bool((iou(box, true_boxes) >= MIN_IOU).any())
+
+
+def pck(points: Array, true_points: Array) -> float:
+    """The share of (k, 2) `points` within `PCK_RADIUS` of the true ones. NaN rows are unknown."""
+    known = np.isfinite(true_points).all(1)
+    if not known.any():
+        return np.nan
+    errors = np.linalg.norm(points[known] - true_points[known], axis=1)
+    return float((errors <= PCK_RADIUS * np.ptp(true_points[known], axis=0).max()).mean())
+
+
+def span(points: Array, true_box: Box) -> float:
+    """The share of the true box's area that the extent of `points` covers."""
+    if not len(points):
+        return 0.0
+    (x, y), (width, height) = points.min(0), np.ptp(points, axis=0)
+    shared, area = _overlap((x, y, width, height), true_box)
+    return float(shared[0] / max(area[0], 1e-12))
+
+
+def on_object(points: Array, boxes: ArrayLike, mask: Array | None = None) -> Array:
+    """(boxes, points) whether each point lies in each box, and on the mask if there is one."""
+    corners = np.reshape(boxes, (-1, 1, 4))
+    offsets = points - corners[..., :2]
+    inside = ((offsets >= 0) & (offsets <= corners[..., 2:])).all(2)
+    if mask is not None:
+        column, row = np.clip(points, 0, np.subtract(mask.shape[::-1], 1)).astype(int).T
+        inside &= mask[row, column]
+    return np.asarray(inside)
+
+
+def corresponds(points: Array, layout: Array, landmarks: Array, true_landmarks: Array) -> Array:
+    """Whether each part is within `PCK_RADIUS` of where true landmarks say that it should be.
+
+    `layout` and `landmarks` are in the template's image; `points` and `true_landmarks` in the
+    other. A part follows the landmarks' affine motion, plus what its nearest ones add to it.
+    """
+    known = np.isfinite(landmarks + true_landmarks).all(1)
+    source, target = landmarks[known], true_landmarks[known]
+    centre = source.mean(0)
+    affine = np.linalg.lstsq(source - centre, target - target.mean(0))[0]
+    nearness = 1 / (np.square(layout[:, None] - source).sum(2) + 1e-6) ** 2
+    proposals = target + (layout[:, None] - source) @ affine
+    expected = np.einsum("pl,plc->pc", nearness / nearness.sum(1, keepdims=True), proposals)
+    radius = PCK_RADIUS * np.ptp(target, axis=0).max()
+    return np.asarray(np.linalg.norm(points - expected, axis=1) <= radius)
+
+
+def energy_ratio(positive_energies: ArrayLike, negative_energies: ArrayLike) -> float:
+    """Mean energy in images with the object over that in images without. Lower is better."""
+    positive, negative = (np.asarray(e, float) for e in (positive_energies, negative_energies))
+    positive, negative = positive[np.isfinite(positive)], negative[np.isfinite(negative)]
+    if not len(positive) or negative.sum() <= 0:
+        return np.nan
+    return float(positive.mean() / negative.mean())
+
+
+def precision_recall(labelled: ArrayLike, present: ArrayLike) -> tuple[float, float]:
+    """Precision and recall by image. Precision is NaN when nothing is labelled."""
+    said, true = np.asarray(labelled, bool), np.asarray(present, bool)
+    hits = int((said & true).sum())
+    return (
+        float(hits / said.sum()) if said.any() else np.nan,
+        float(hits / true.sum()) if true.any() else np.nan,
+    )
+
+
+def average_precision(
+    found: Sequence[Sequence[tuple[Box, float]]], true_boxes: Sequence[Sequence[Box]]
+) -> float:
+    """COCO's 101-point average precision at `MIN_IOU`, from each image's (box, score) pairs."""
+    scores, hits = [], []
+    for detections, boxes in zip(found, true_boxes, strict=True):
+        free = np.ones(len(boxes), bool)
+        for box, score in sorted(detections, key=lambda detection: -detection[1]):
+            overlaps = iou(box, boxes) * free
+            hit = overlaps.max(initial=0) >= MIN_IOU
+            if hit:
+                free[overlaps.argmax()] = False
+            scores.append(score)
+            hits.append(hit)
+    instances = sum(map(len, true_boxes))
+    if not instances:
+        return np.nan
+    correct = np.cumsum(np.array(hits, bool)[np.argsort(np.negative(scores), kind="stable")])
+    precision = correct / np.arange(1, len(correct) + 1)
+    envelope = np.append(np.maximum.accumulate(precision[::-1])[::-1], 0)
+    return float(envelope[np.searchsorted(correct / instances, np.linspace(0, 1, 101))].mean())

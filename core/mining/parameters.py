@@ -1,0 +1,185 @@
+"""Attribute weights and dummy penalties, estimated from matches (Zhang et al., section 4.3)."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from partgraph.core.arrays import Array
+from partgraph.core.features import pairwise_rows
+from partgraph.core.graph import Attribute, Graph, Schema
+from partgraph.core.matching import squared_distances
+from partgraph.core.pattern import Match, Pattern
+
+# A matched part's mean penalty, in nats, while learning. Eq. 10 has no maximum without a fixed
+# scale. Higher looks only at the closest rivals, which confirms the weights that chose the matches.
+SHARPNESS = 0.25
+# Steps of ascent, and the largest change of a log weight in the first. Few steps keep the result
+# near the starting weights, which guards against a handful of poor matches.
+STEPS, FIRST_STEP = 30, 0.4
+# An attribute counts as at least this noisy, as a share of its penalty at wrong nodes.
+NOISE_FLOOR = 0.01
+
+
+@dataclass(frozen=True)
+class Neighbourhood:
+    """Unweighted penalties, for each of K attributes, of the assignments that Eq. 9 sums over.
+
+    Attributes:
+        chosen: (k, K) of each matched part at its node.
+        moved: (k, n, K) of each matched part at each node, with the others held still. Pairwise
+            columns sum over the other matched parts.
+        allowed: (k, n) whether that node is not held by another part.
+    """
+
+    chosen: Array
+    moved: Array
+    allowed: Array
+
+
+def neighbourhood(pattern: Pattern, graph: Graph, match: Match) -> Neighbourhood:
+    """The penalties of moving each matched part alone."""
+    schema, part = pattern.schema, pattern.take(np.flatnonzero(match.found))
+    nodes = match.assignment[match.found]
+    attributes = graph.attributes()
+    alone = np.eye(len(schema.weights))[: len(schema.unary)]
+    unary = [squared_distances(schema.with_weights(w), part.unary, attributes) for w in alone]
+
+    others = 1 - np.eye(len(nodes))
+    rows = pairwise_rows(graph, nodes).astype(np.float64).transpose(1, 0, 2)  # (Q, t, n)
+    wanted = part.pairwise.transpose(2, 1, 0) * others  # (Q, s, t)
+    squared = others @ rows**2 - 2 * wanted @ rows + (wanted**2).sum(2, keepdims=True)
+    pairwise = np.maximum(_by_attribute(squared, schema.pairwise), 0)
+
+    moved = np.stack([*unary, *pairwise], axis=-1).astype(np.float32)
+    allowed = np.ones(moved.shape[:2], bool)
+    allowed[:, nodes] = others == 0
+    return Neighbourhood(moved[np.arange(len(nodes)), nodes], moved, allowed)
+
+
+def _by_attribute(columns: Array, attributes: Sequence[Attribute]) -> Array:
+    """Sum the first axis within each attribute."""
+    starts = np.cumsum([0, *(attribute.width for attribute in attributes)])[:-1]
+    return np.asarray(np.add.reduceat(columns, starts)) if len(starts) else columns
+
+
+def _neighbourhoods(
+    pattern: Pattern, graphs: Sequence[Graph], matches: Sequence[Match]
+) -> list[Neighbourhood]:
+    both = zip(graphs, matches, strict=True)
+    return [neighbourhood(pattern, graph, match) for graph, match in both if match.found.sum() > 1]
+
+
+def _scale_pairwise(schema: Schema, factor: float) -> Array:
+    return np.array([1.0] * len(schema.unary) + [factor] * len(schema.pairwise), np.float32)
+
+
+def energy_rises(pattern: Pattern, around: Neighbourhood) -> Array:
+    """(moves, K) unweighted rise of Eq. 1 for each move. A pair counts in both orders."""
+    rises = (around.moved - around.chosen[:, None])[around.allowed]
+    return np.asarray(rises * _scale_pairwise(pattern.schema, 2 / (len(pattern) - 1)))
+
+
+def log_likelihood(weights: Array, rises: Sequence[Array]) -> tuple[float, Array]:
+    """The mean over graphs of log P (Eqs. 8 to 10), and its gradient in `weights`."""
+    total, gradient = 0.0, np.zeros(len(weights))
+    for rise in rises:
+        energies = rise @ weights.astype(rise.dtype)
+        odds = np.exp(np.maximum(energies.min() - energies, -60))
+        total += float(energies.min() - np.log(odds.sum()))
+        gradient += odds @ rise / odds.sum()
+    return total / len(rises), gradient / len(rises)
+
+
+def _mean_penalties(schema: Schema, arounds: Sequence[Neighbourhood]) -> tuple[Array, Array]:
+    """A part's mean unweighted penalties (K,) at its own node, and at any node."""
+    right, wrong = [], []
+    for around in arounds:
+        scale = _scale_pairwise(schema, 1 / (len(around.chosen) - 1))
+        right.append(around.chosen.mean(0) * scale)
+        wrong.append(around.moved[around.allowed].mean(0, dtype=np.float64) * scale)
+    parts = [len(around.chosen) for around in arounds]
+    return np.average(right, 0, parts), np.average(wrong, 0, parts)
+
+
+def learn_weights(
+    pattern: Pattern,
+    graphs: Sequence[Graph],
+    matches: Sequence[Match],
+    steps: int = STEPS,
+    normalise: bool = False,
+) -> tuple[Pattern, float]:
+    """Raise the likelihood of `matches` by steepest ascent (Eq. 10).
+
+    Steps are multiplicative, so weights stay non-negative, a weight of 0 stays 0, and the
+    attributes' units do not matter. The matches keep their mean energy, which keeps tau and the
+    dummy penalties valid, unless `normalise` asks for weights that sum to 1 as in the paper.
+
+    Returns:
+        The pattern with the new weights, and the factor by which tau must follow them.
+    """
+    arounds = _neighbourhoods(pattern, graphs, matches)
+    if not arounds:
+        return pattern, 1.0
+    right, wrong = _mean_penalties(pattern.schema, arounds)
+    noise = right + NOISE_FLOOR * wrong
+    weights = pattern.schema.weights
+    energy = weights @ noise
+    if energy <= 0:
+        return pattern, 1.0
+
+    rises = [energy_rises(pattern, around) for around in arounds]
+    active = (noise > 0) & (weights > 0)
+    for step in np.linspace(FIRST_STEP, 0, steps, endpoint=False):
+        _, gradient = log_likelihood(weights * SHARPNESS / energy, rises)
+        # The gain from each attribute for the energy that it takes, against the mixture's.
+        gain = gradient[active] / noise[active] - gradient @ weights / energy
+        weights[active] *= np.exp(step * np.tanh(gain / (np.abs(gain).mean() + 1e-30)))
+        weights[active] *= energy / (weights @ noise)
+
+    factor = float(1 / weights.sum()) if normalise else 1.0
+    learned = replace(
+        pattern,
+        schema=pattern.schema.with_weights(weights * factor),
+        dummy_unary=pattern.dummy_unary * factor,
+        dummy_pairwise=pattern.dummy_pairwise * factor,
+    )
+    return learned, factor
+
+
+def dummy_penalties(
+    pattern: Pattern, graphs: Sequence[Graph], matches: Sequence[Match], alpha: float = 0.5
+) -> Pattern:
+    """Set P_epsilon and Q_epsilon `alpha` of the way from right to wrong matches (Eq. 11).
+
+    Unmatched parts are left out of the means, which would otherwise feed on their own result.
+    """
+    arounds = _neighbourhoods(pattern, graphs, matches)
+    if not arounds:
+        return pattern
+    right, wrong = _mean_penalties(pattern.schema, arounds)
+    penalties = (right + alpha * (wrong - right)) * pattern.schema.weights
+    unary, pairwise = np.split(penalties, [len(pattern.schema.unary)])
+    return replace(pattern, dummy_unary=float(unary.sum()), dummy_pairwise=float(pairwise.sum()))
+
+
+def balanced_schema(graphs: Sequence[Graph], rows: int = 64) -> Schema:
+    """Weight each attribute by one over its variance, so that its unit does not matter.
+
+    Pairwise variances come from at most `rows` nodes of each graph. A constant gets weight 0.
+    """
+    schema = graphs[0].schema
+    unary, pairwise = [], []
+    for graph in graphs:
+        nodes = np.arange(0, len(graph), max(1, -(-len(graph) // rows)))
+        distinct = nodes[:, None] != np.arange(len(graph))
+        unary.append(graph.attributes())
+        pairwise.append(pairwise_rows(graph, nodes).transpose(0, 2, 1)[distinct])
+    variances = np.concatenate(
+        [
+            _by_attribute(np.vstack(samples).var(0, dtype=np.float64), attributes)
+            for samples, attributes in ((unary, schema.unary), (pairwise, schema.pairwise))
+        ]
+    )
+    weights = np.divide(1, variances, out=np.zeros_like(variances), where=variances > 1e-30)
+    return schema.with_weights(weights)
