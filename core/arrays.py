@@ -1,5 +1,6 @@
 """Array aliases, and the decorator that compiles kernels."""
 
+import functools
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
@@ -15,13 +16,38 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 FAST_MATH = {"reassoc", "contract", "arcp", "nsz", "afn"}
 
 
+class _Kernel:
+    """A function that Numba compiles, and is imported for, only when it is first used."""
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        self.function = function
+        functools.update_wrapper(self, function)
+
+    @functools.cached_property
+    def compiled(self) -> Any:
+        import numba
+
+        options = {"cache": True, "nogil": True, "fastmath": FAST_MATH, "error_model": "numpy"}
+        return numba.njit(**options)(self.function)
+
+    @property
+    def _numba_type_(self) -> Any:
+        """Lets one kernel call another."""
+        return self.compiled._numba_type_
+
+    def __call__(self, *arguments: Any) -> Any:
+        return self.compiled(*arguments)
+
+
 def kernel(function: Function) -> Function:
     """Compile `function` with Numba on first use: serial, free of the GIL, cached on disk.
 
     A kernel calls only kernels of its own file, because Numba's cache does not notice when a
     callee in another file changes.
     """
-    import numba
+    return cast(Function, _Kernel(function))
 
-    options = {"cache": True, "nogil": True, "fastmath": FAST_MATH, "error_model": "numpy"}
-    return cast(Function, numba.njit(**options)(function))
+
+def compiled(function: Callable[..., Any]) -> Any:
+    """The Numba dispatcher behind a kernel."""
+    return cast(_Kernel, function).compiled

@@ -24,6 +24,22 @@ class Network(Protocol):
 
 
 @dataclass(frozen=True)
+class Grid:
+    """What a front end adds when its nodes tile the image, in reading order.
+
+    Row 2 of their geometry is then saliency, with a mean of 1, and their unary attributes must
+    tolerate a mirrored or slightly turned object.
+
+    Attributes:
+        cell: The side of a node's tile, in the pixels that `graph` takes.
+        graph: The graph of pixels whose sides are whole cells, laid over an image of some size.
+    """
+
+    cell: int
+    graph: Callable[[Array, tuple[int, int], Network | None], Graph]
+
+
+@dataclass(frozen=True)
 class FrontEnd:
     """One kind of graph.
 
@@ -41,6 +57,7 @@ class FrontEnd:
     version: int = 1
     needs_network: bool = False
     needs_depth: bool = False
+    grid: Grid | None = None
 
 
 def front_end(name: str) -> FrontEnd:

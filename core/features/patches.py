@@ -3,7 +3,7 @@
 import numpy as np
 
 from partgraph.core.arrays import Array, kernel
-from partgraph.core.features.base import FrontEnd, Network
+from partgraph.core.features.base import FrontEnd, Grid, Network
 from partgraph.core.graph import Attribute, Graph, Schema
 from partgraph.core.picture import Picture
 
@@ -49,12 +49,6 @@ def grid_graph(pixels: Array, size: tuple[int, int], network: Network | None) ->
     return Graph(SCHEMA, np.rint(tokens / step).astype(np.int8), geometry, size, step)
 
 
-def grid_shape(graph: Graph) -> tuple[int, int]:
-    """Rows and columns of a patch graph, whose nodes are in reading order."""
-    columns = int(np.count_nonzero(graph.geometry[1] == graph.geometry[1, 0]))
-    return len(graph) // columns, columns
-
-
 @kernel
 def relate(geometry: Array, anchor: int, out: Array) -> None:
     """The unit vector from the anchor to each node, which does not change with scale."""
@@ -66,4 +60,4 @@ def relate(geometry: Array, anchor: int, out: Array) -> None:
         out[1, node] = dy * inverse
 
 
-FRONT_END = FrontEnd(extract, relate, needs_network=True)
+FRONT_END = FrontEnd(extract, relate, needs_network=True, grid=Grid(PATCH, grid_graph))

@@ -8,11 +8,10 @@ one row of pairwise attributes, and a part's best node is one scan of the field.
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
-from typing import Any
 
 import numpy as np
 
-from partgraph.core.arrays import Array
+from partgraph.core.arrays import Array, compiled
 from partgraph.core.features import front_end
 from partgraph.core.graph import Graph
 from partgraph.core.matching.energy import unary_costs
@@ -67,7 +66,7 @@ def matches(
     padded[:, :nodes] = unary_costs(pattern, graph) if costs is None else costs
     roots = np.sqrt(pattern.schema.pairwise_weights)
     labels, unary, pairwise = _solver()(
-        front_end(graph.schema.front_end).relate,
+        compiled(front_end(graph.schema.front_end).relate),
         np.require(graph.geometry, np.float32, "CW"),
         padded,
         np.ascontiguousarray(pattern.pairwise * roots, np.float32),
@@ -92,5 +91,4 @@ def _solver() -> Callable[..., tuple[Array, Array, Array]]:
     matrix = float32[:, ::1]
     relate = types.FunctionType(types.none(matrix, int64, matrix))
     arrays = matrix, matrix, float32[:, :, ::1], float32[::1]
-    solve: Any = kernels.solve
-    return solve.compile((relate, *arrays, float64, float64, int64, int64, int64))
+    return compiled(kernels.solve).compile((relate, *arrays, float64, float64, int64, int64, int64))

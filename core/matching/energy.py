@@ -11,6 +11,10 @@ from partgraph.core.pattern import DUMMY, Match, Pattern
 def squared_distances(schema: Schema, parts: Array, nodes: Array) -> Array:
     """(m, n) weighted squared distances between two sets of unary attributes (Eq. 2a)."""
     weights = schema.unary_weights
+    if len(parts) and np.abs(parts).max(initial=0) > 1:  # Far from 0, the products would cancel.
+        centre = parts.mean(axis=0)
+        centre = (centre + centre[list(schema.swap)]) / 2 if schema.swap else centre
+        parts, nodes = parts - centre, nodes - centre
     weighted = parts * weights
     products = weighted @ nodes.T
     if schema.swap:

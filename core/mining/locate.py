@@ -1,0 +1,136 @@
+"""Find a model's patterns in one graph, in each pose."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from partgraph.core import boxes
+from partgraph.core.arrays import Array, Box
+from partgraph.core.features import front_end
+from partgraph.core.graph import Graph
+from partgraph.core.matching import Search, matches, squared_distances
+from partgraph.core.mining import carry
+from partgraph.core.mining.model import Looking, Model, View
+from partgraph.core.mining.objectness import objectness
+from partgraph.core.pattern import Match, Pattern
+
+GRID_SEARCH = Search(anchors=32, starts=3, shaken=0)
+"""Enough where nodes tile the image: their unary attributes nearly settle the match."""
+
+BACKGROUND_COST = 0.4
+"""Added to the unary penalty of a node whose objectness is 0."""
+
+POSE_COST = 0.02
+"""The quality that a mirrored or turned match must gain, so that symmetric objects stay upright."""
+
+
+@dataclass(frozen=True)
+class Pose:
+    """How an object lies in the image plane: mirrored left to right, then turned clockwise."""
+
+    mirrored: bool = False
+    degrees: float = 0.0
+
+    @property
+    def transform(self) -> Array:
+        """From the upright object to the image."""
+        cos, sin = np.cos(np.radians(self.degrees)), np.sin(np.radians(self.degrees))
+        flip = -1 if self.mirrored else 1
+        return np.array([[cos * flip, -sin, 0], [sin * flip, cos, 0]])
+
+    def upright(self, graph: Graph) -> Graph:
+        """The graph with its positions moved so that such an object stands as in the example."""
+        if self == UPRIGHT:
+            return graph
+        geometry = graph.geometry.copy()
+        geometry[:2] = self.transform[:, :2].T @ geometry[:2]
+        return replace(graph, geometry=geometry)
+
+
+UPRIGHT = Pose()
+
+
+@dataclass(frozen=True)
+class Placement:
+    """One of a model's views, matched in a graph.
+
+    Attributes:
+        transform: From the example's pixels to this image's.
+        trust: (m,) from 0 to 1, how well each part agrees with the transform.
+        quality: The share of the all-dummy energy that the match saves.
+    """
+
+    view: int
+    pose: Pose
+    match: Match
+    transform: Array
+    trust: Array
+    box: Box
+    quality: float
+
+
+def is_grid(graph: Graph) -> bool:
+    """Whether the graph's nodes tile its image."""
+    return front_end(graph.schema.front_end).grid is not None
+
+
+def poses(looking: Looking, graph: Graph) -> list[Pose]:
+    """The poses worth a search of their own."""
+    return [UPRIGHT, Pose(True)] if looking.mirror and is_grid(graph) else [UPRIGHT]
+
+
+def solve(pattern: Pattern, graph: Graph, solver: str, costs: Array | None = None) -> list[Match]:
+    """Good matches by the chosen solver, best first."""
+    if solver == "trws":
+        from partgraph.core.matching.trws import match_trws
+
+        return [match_trws(pattern, graph)]
+    return matches(pattern, graph, GRID_SEARCH if is_grid(graph) else Search(), costs)
+
+
+def view_costs(model: Model, graph: Graph) -> list[Array]:
+    """Each view's unary penalties, with the background made dear."""
+    attributes = graph.attributes()
+    patterns = [view.pattern for view in model.views]
+    costs = [squared_distances(pattern.schema, pattern.unary, attributes) for pattern in patterns]
+    if model.objectness is not None:
+        doubt = np.clip(1 - objectness(model.objectness, attributes), 0, 1)
+        costs = [cost + BACKGROUND_COST * doubt**2 for cost in costs]
+    return costs
+
+
+def view_box(view: View) -> Box:
+    """The user's box or, without one, the pattern's extent."""
+    return view.example.box or boxes.extent(view.layout, 0.1 * carry.radius(view.layout))
+
+
+def place(view: View, index: int, graph: Graph, match: Match, pose: Pose = UPRIGHT) -> Placement:
+    """Where a match puts the view."""
+    found = match.found
+    upright = graph.points[match.assignment[found]] @ pose.transform[:, :2]
+    trust = np.zeros(len(found))
+    transform, trust[found] = carry.fit(view.layout[found], upright)
+    transform = carry.compose(pose.transform, transform)
+    box = carry.carry_box(transform, view_box(view))
+    return Placement(index, pose, match, transform, trust, box, quality(view.pattern, match, pose))
+
+
+def quality(pattern: Pattern, match: Match, pose: Pose) -> float:
+    """The share of the all-dummy energy that a match saves."""
+    nothing = len(pattern) * (pattern.dummy_unary + pattern.dummy_pairwise)
+    return (1 - match.energy / max(nothing, 1e-9)) - POSE_COST * (pose != UPRIGHT)
+
+
+def locate(
+    model: Model, graph: Graph, tried: Sequence[Pose] = (), costs: Sequence[Array] = ()
+) -> Placement:
+    """The best placement of any view in any pose."""
+    costs = costs or view_costs(model, graph)
+    found = []
+    for pose in tried or poses(model.looking, graph):
+        for index, view in enumerate(model.views):
+            match = solve(view.pattern, pose.upright(graph), model.looking.solver, costs[index])[0]
+            found.append((quality(view.pattern, match, pose), index, match, pose))
+    _, index, match, pose = max(found, key=lambda entry: entry[0])
+    return place(model.views[index], index, graph, match, pose)

@@ -1,0 +1,138 @@
+"""One iteration of mining (Zhang et al., Fig. 6)."""
+
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from partgraph.core.mining import objectness, parameters
+from partgraph.core.mining.evidence import Evidence
+from partgraph.core.mining.growth import grow
+from partgraph.core.mining.locate import Placement, locate, view_box
+from partgraph.core.mining.model import Model, Step, View
+from partgraph.core.mining.refit import estimate_attributes, sound_parts
+from partgraph.core.mining.settings import Mining
+from partgraph.core.scene import Collection, Scene
+
+MATCHED_SHARE = 0.4
+"""An image teaches only if more than this share of the parts is matched (section 5.3.3)."""
+
+FIRST_IMAGES, MORE_IMAGES = 6, 4
+"""Learning starts on the few surest images, and takes this many more in each iteration."""
+
+KINSHIP = 0.4
+"""An image teaches only if its quality is this share of the best ones'. Lower admits more varied
+objects, and more images that lack the object."""
+
+TOLERANCE = 0.5
+"""Where the default tau lies, from the parts' mean penalty (0) to that of a missing part (1)."""
+
+STEADY = 3
+"""Mining has converged when the pattern's size has stood for this many iterations (section 6)."""
+
+
+def iterate(model: Model, collection: Collection, settings: Mining) -> Model:
+    """Match the model to the collection, and learn from the best matches."""
+    others = sample(model, collection, settings)
+    placements = collection.map(partial(locate_in, model), others)
+    chosen = best_images(placements, len(model.history), settings)
+    indices = [example.scene for example in model.examples] + [others[k] for k in chosen]
+    return collection.gather(
+        partial(_learn, model, [placements[k] for k in chosen], settings), indices
+    )
+
+
+def sample(model: Model, collection: Collection, settings: Mining) -> list[int]:
+    """The scenes that mining reads, apart from the examples."""
+    examples = {example.scene for example in model.examples}
+    return [k for k in range(min(len(collection), settings.sample)) if k not in examples]
+
+
+def locate_in(model: Model, scene: Scene) -> Placement:
+    """`locate`, for `Collection.map`."""
+    return locate(model, scene.graph)
+
+
+def best_images(placements: list[Placement], iteration: int, settings: Mining) -> list[int]:
+    """The indices of the placements to learn from, best first (section 5.3.3)."""
+    usable = [k for k, found in enumerate(placements) if found.match.found.mean() > MATCHED_SHARE]
+    usable.sort(key=lambda k: -placements[k].quality)
+    if settings.published or not usable:
+        return usable[: settings.images]
+    least = KINSHIP * np.median([placements[k].quality for k in usable[:FIRST_IMAGES]])
+    count = min(settings.images, FIRST_IMAGES + MORE_IMAGES * iteration)
+    return [k for k in usable[:count] if placements[k].quality >= least]
+
+
+def evidence_for(
+    model: Model, index: int, placements: list[Placement], scenes: list[Scene], settings: Mining
+) -> Evidence:
+    """What a view learns from. `scenes` are the examples' and then the placements'."""
+    graphs, assignments = [scenes[index].graph], [model.views[index].nodes]
+    for found, scene in zip(placements, scenes[len(model.views) :], strict=True):
+        if found.view == index:
+            graphs.append(found.pose.upright(scene.graph))
+            assignments.append(found.match.assignment)
+    return Evidence(graphs, np.array(assignments), shares(1, len(graphs), settings))
+
+
+def shares(examples: int, count: int, settings: Mining) -> np.ndarray:
+    """The weights of `count` graphs, of which the first are examples."""
+    own = max(settings.template_share, examples / count)
+    rest = (1 - own) / max(count - examples, 1)
+    return np.array([own / examples] * examples + [rest] * (count - examples))
+
+
+def step(view: View, evidence: Evidence, settings: Mining) -> tuple[View, Step]:
+    """Refit a view to its matches, then drop and add parts."""
+    before = len(view.pattern)
+    view = replace(view, pattern=estimate_attributes(view.pattern, evidence))
+    view = estimate_parameters(view, evidence, settings)
+    penalties = evidence.penalties(view.pattern)
+    kept = sound_parts(penalties, view.tau, settings.deletions)
+    view, evidence = grow(view.take(kept), evidence.take(kept), settings)
+    after, energy = len(view.pattern), float(penalties.mean())
+    return view, Step(after, after - len(kept), before - len(kept), energy, len(evidence.graphs))
+
+
+def estimate_parameters(view: View, evidence: Evidence, settings: Mining) -> View:
+    """Weights and dummy penalties (section 4.3), and tau unless it is given."""
+    if len(evidence.graphs) < 2:
+        return view
+    pattern, graphs = view.pattern, evidence.graphs[1:]
+    if settings.learn_weights:
+        pattern, _ = parameters.learn_weights(pattern, graphs, evidence.matches(pattern)[1:])
+    if settings.published and not settings.learn_weights:
+        return view
+    matches = evidence.matches(pattern)[1:]
+    pattern = parameters.dummy_penalties(pattern, graphs, matches)
+    usual = float(np.mean([match.penalties for match in matches]))
+    tau = usual + TOLERANCE * (pattern.dummy_unary + pattern.dummy_pairwise - usual)
+    return replace(view, pattern=pattern, tau=settings.tau or tau)
+
+
+def _learn(
+    model: Model, placements: list[Placement], settings: Mining, scenes: list[Scene]
+) -> Model:
+    views, steps = zip(
+        *(
+            step(view, evidence_for(model, index, placements, scenes, settings), settings)
+            for index, view in enumerate(model.views)
+        ),
+        strict=True,
+    )
+    total = Step(
+        sum(each.parts for each in steps),
+        sum(each.added for each in steps),
+        sum(each.deleted for each in steps),
+        float(np.average([each.energy for each in steps], weights=[each.images for each in steps])),
+        len(scenes),
+    )
+    history = (*model.history, total)
+    converged = len(history) >= STEADY and all(s.added == s.deleted for s in history[-STEADY:])
+    weights = model.objectness
+    if weights is not None:
+        found = [view_box(view) for view in views] + [each.box for each in placements]
+        graphs = [scene.graph for scene in scenes]
+        weights = objectness.train(graphs, found, shares(len(views), len(scenes), settings))
+    return replace(model, views=views, objectness=weights, history=history, converged=converged)

@@ -1,0 +1,105 @@
+"""What mining produces, and all that detection needs."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from partgraph.core.arrays import Array
+from partgraph.core.graph import Schema
+from partgraph.core.pattern import Pattern
+from partgraph.core.scene import Example
+
+
+@dataclass(frozen=True)
+class View:
+    """One pattern, and where it lies on the example that it grew from.
+
+    Attributes:
+        nodes: (m,) each part's node in the example's graph, or the dummy.
+        layout: (m, 2) each part's position in the example's pixels.
+        tau: The threshold of Definition 2c.
+    """
+
+    pattern: Pattern
+    example: Example
+    nodes: Array
+    layout: Array
+    tau: float
+
+    def take(self, parts: Array) -> "View":
+        """The view with only the parts of these indices."""
+        pattern = self.pattern.take(parts)
+        return replace(self, pattern=pattern, nodes=self.nodes[parts], layout=self.layout[parts])
+
+
+@dataclass(frozen=True)
+class Step:
+    """One iteration: parts after it, parts added and deleted, mean energy a part, images used."""
+
+    parts: int
+    added: int
+    deleted: int
+    energy: float
+    images: int
+
+
+@dataclass(frozen=True)
+class Looking:
+    """The settings of `Mining` that detection reads."""
+
+    solver: str = "anchored"
+    mirror: bool = False
+    rotate: bool = False
+    zoom: bool = False
+
+
+@dataclass(frozen=True)
+class Model:
+    """A mined object.
+
+    Attributes:
+        views: One pattern for each example. Parts are numbered through all of them.
+        objectness: (D + 1,) a linear score of whether a node is in the object's box, for front
+            ends whose nodes tile the image.
+        calibration: The two numbers that turn a match's quality into a score.
+        threshold: The least score that labels an image by default.
+    """
+
+    views: tuple[View, ...]
+    looking: Looking = Looking()
+    objectness: Array | None = None
+    calibration: tuple[float, float] = (0.0, 1.0)
+    threshold: float = 0.5
+    point_names: tuple[str, ...] = ()
+    history: tuple[Step, ...] = ()
+    converged: bool = False
+
+    @property
+    def pattern(self) -> Pattern:
+        """The first example's pattern."""
+        return self.views[0].pattern
+
+    @property
+    def schema(self) -> Schema:
+        """The attributes and their weights."""
+        return self.pattern.schema
+
+    @property
+    def tau(self) -> float:
+        """The first pattern's threshold."""
+        return self.views[0].tau
+
+    @property
+    def examples(self) -> tuple[Example, ...]:
+        """The marks that the patterns grew from, the user's or the miner's own."""
+        return tuple(view.example for view in self.views)
+
+    @property
+    def part_count(self) -> int:
+        """The number of parts in all patterns."""
+        return sum(len(view.pattern) for view in self.views)
+
+    @property
+    def layout(self) -> Array:
+        """(m, 2) the first pattern's parts, in pixels of the first example."""
+        return np.asarray(self.views[0].layout)

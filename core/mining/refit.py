@@ -1,0 +1,46 @@
+"""Fit a pattern to its matches: attribute estimation and deletion (sections 4.1 and 4.2)."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from partgraph.core.arrays import Array
+from partgraph.core.features import pairwise
+from partgraph.core.mining.evidence import Evidence
+from partgraph.core.pattern import DUMMY, Pattern
+
+FEWEST_PARTS = 3
+"""Deletion stops here: fewer parts fix no position, scale and direction."""
+
+
+def oriented(pattern: Pattern, parts: Array, attributes: Array) -> Array:
+    """Nodes' attributes, each in the order that is nearer to its part's (footnote 7)."""
+    if not pattern.schema.swap:
+        return attributes
+    swapped = attributes[:, pattern.schema.swap]
+    gain = ((swapped - attributes) * pattern.unary[parts]) @ pattern.schema.unary_weights
+    return np.where(gain[:, None] > 0, swapped, attributes)
+
+
+def estimate_attributes(pattern: Pattern, evidence: Evidence) -> Pattern:
+    """Eq. 3: each attribute becomes its mean over the graphs where it is matched."""
+    graphs, assignments, shares = evidence.graphs, evidence.assignments, evidence.shares
+    # A trace of the old value keeps an attribute that no graph matches.
+    trace = np.float32(1e-9)
+    unary, edges = pattern.unary * trace, pattern.pairwise * trace
+    for graph, assignment, share in zip(graphs, assignments, shares.tolist(), strict=True):
+        parts = np.flatnonzero(assignment != DUMMY)
+        nodes = assignment[parts]
+        unary[parts] += share * oriented(pattern, parts, graph.attributes(nodes))
+        edges[parts[:, None], parts] += share * pairwise(graph, nodes)
+    found = (assignments != DUMMY).astype(np.float32)
+    totals = ((found.T * shares) @ found + trace).astype(np.float32)
+    unary, edges = unary / totals.diagonal()[:, None], edges / totals[:, :, None]
+    return replace(pattern, unary=unary, pairwise=edges)
+
+
+def sound_parts(penalties: Array, tau: float, deletions: int) -> Array:
+    """The indices of the parts that stay, when up to `deletions` of the worst over tau go."""
+    over = int(np.count_nonzero(penalties > tau))
+    deleted = max(0, min(over, deletions, len(penalties) - FEWEST_PARTS))
+    return np.sort(np.argsort(-penalties, kind="stable")[deleted:])
