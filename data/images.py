@@ -244,7 +244,7 @@ def _from_samples(samples: Array) -> Image.Image:
 
 
 def _to_bytes(samples: Array) -> Array:
-    """Scale by the narrowest usual range that holds the values, so 12 bits in 16 keep their light."""
+    """Scale by the narrowest usual range that holds the values: 12 bits in 16 stay bright."""
     if samples.dtype.kind == "b":
         return samples.astype(np.uint8) * np.uint8(255)
     if samples.dtype.kind == "f":
