@@ -17,8 +17,10 @@ from partgraph.core.graph import Attribute, Graph, Schema
 from partgraph.core.picture import Camera, Picture
 
 # Depth is read this many working pixels to each side of a segment. More bridges the misalignment
-# of colour and depth; less keeps slanted surfaces exact.
+# of colour and depth; less keeps clear of other objects.
 REACH = 3
+# A larger relative step in depth from one pixel to the next is an occluding edge, not a slope.
+JUMP = 0.02
 # Depth samples along a segment, and how many of them must miss the holes.
 SAMPLES, MIN_SAMPLES = 8, 4
 
@@ -60,9 +62,9 @@ def extract(picture: Picture, network: Network | None = None) -> Graph:
 def lift(ends: Array, depth: Array, camera: Camera, reach: float) -> Array:
     """(n, 2, 3) ends in the camera's frame of (n, 2, 2) ends in pixels; NaN if depth is missing.
 
-    An occluding edge belongs to the nearer surface, so each sample takes the least depth within
-    `reach` pixels across the segment. Inverse depth is linear along the image of a straight line,
-    and a Theil-Sen fit of it ignores holes and stray samples.
+    An occluding edge belongs to the nearer surface, which is sought within `reach` pixels across
+    the segment. Inverse depth is linear along the image of a straight line, and a Theil-Sen fit
+    of it ignores holes and stray samples.
     """
     span = ends[:, 1] - ends[:, 0]
     normal = span[:, ::-1] * (-1, 1) / np.linalg.norm(span, axis=1, keepdims=True)
@@ -71,7 +73,7 @@ def lift(ends: Array, depth: Array, camera: Camera, reach: float) -> Array:
     spots = ends[:, :1] + along[:, None] * span[:, None]
     spots = spots[:, :, None] + across[:, None] * normal[:, None, None]
     column, row = np.moveaxis(np.clip(spots, 0, np.subtract(depth.shape[::-1], 1)), -1, 0)
-    nearest = np.fmin.reduce(depth[row.astype(int), column.astype(int)], axis=2)
+    nearest = _near_side(depth[row.astype(int), column.astype(int)])
 
     enough = np.isfinite(nearest).sum(1) >= MIN_SAMPLES
     inverse = 1 / nearest[enough]
@@ -84,6 +86,16 @@ def lift(ends: Array, depth: Array, camera: Camera, reach: float) -> Array:
 
     rays = (ends - 0.5 - (camera.cx, camera.cy)) / (camera.fx, camera.fy)
     return np.asarray(np.dstack([rays, np.ones(fitted.shape)]) / fitted[..., None])
+
+
+def _near_side(profiles: Array) -> Array:
+    """In each profile across a segment, the depth of its nearest surface closest to the middle."""
+    smooth = np.abs(np.diff(profiles, prepend=np.nan)) <= JUMP * profiles
+    surfaces = np.cumsum(~smooth, axis=-1)
+    nearest = np.nan_to_num(profiles, nan=np.inf).argmin(-1, keepdims=True)
+    on_it = surfaces == np.take_along_axis(surfaces, nearest, -1)
+    chosen = np.where(on_it, np.abs(np.arange(-REACH, REACH + 1)), np.inf).argmin(-1, keepdims=True)
+    return np.take_along_axis(profiles, chosen, -1)[..., 0]
 
 
 @kernel
