@@ -9,14 +9,24 @@ import numpy as np
 from partgraph.core.arrays import Array, Box
 from partgraph.core.detection import Detection
 from partgraph.core.errors import UnreadableFile
-from partgraph.data.labels import LabelledImage, Labels, extent, keypoints, labelled_object
+from partgraph.data.labels import (
+    LabelledImage,
+    Labels,
+    Marked,
+    Sheet,
+    extent,
+    keypoints,
+    labelled_object,
+    named_points,
+    point_labels,
+)
 from partgraph.data.text import read_json, to_number
 
 DECIMALS = 2
 """Of a pixel."""
 
 
-def write_coco(labels: Labels) -> bytes:
+def write_coco(labels: Labels, description: str = "Model-labelled by partgraph") -> bytes:
     """A COCO data set with one category, in ASCII.
 
     A byte of a file name that is not UTF-8 is written as `\\udcNN`, as Python spells it.
@@ -43,7 +53,7 @@ def write_coco(labels: Labels) -> bytes:
         "part_count": labels.part_count,
     }
     document = {
-        "info": {"description": "Model-labelled by partgraph"},
+        "info": {"description": description},
         "licenses": [],
         "categories": [category],
         "images": images,
@@ -121,6 +131,20 @@ def coco_categories(document: Any, name: str) -> list[Labels]:
         raise UnreadableFile(name, f"{place} is not laid out as COCO requires") from None
 
 
+def coco_sheets(document: Any, name: str) -> list[Sheet]:
+    """A parsed COCO file as annotations, with the user's points but not the mined parts."""
+    sets = coco_categories(document, name)
+    sheets = []
+    for same in zip(*(labels.images for labels in sets), strict=True):
+        objects = [
+            Marked(labels.category, one.box, named_points(one.points, labels.point_names))
+            for labels, image in zip(sets, same, strict=True)
+            for one in image.detections
+        ]
+        sheets.append(Sheet(name, (same[0].name,), objects, same[0].size))
+    return sheets
+
+
 def _image(entry: dict[str, Any]) -> LabelledImage:
     width, height = (int(to_number(entry.get(side) or 0)) for side in ("width", "height"))
     extras = entry.get("frame"), entry.get("time"), entry.get("best_score")
@@ -171,6 +195,6 @@ def _labels(
     names = [str(name) for name in kind.get("keypoints") or []]
     names = names[: len(names) - part_count]
     most = max((len(one.points) for objects in found.values() for one in objects), default=0)
-    names += [f"point_{n + 1}" for n in range(len(names), most)]
+    names = point_labels(names, max(len(names), most))
     images = [replace(image, detections=tuple(found.get(key, ()))) for key, image in blanks.items()]
     return Labels(images, tuple(names), part_count, str(kind.get("name", "object")).strip())

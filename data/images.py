@@ -1,6 +1,8 @@
 """Image files, as cameras and editors save them, to upright 8-bit RGB."""
 
+import functools
 import io
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -30,7 +32,9 @@ SUFFIXES = frozenset(
     {".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".tif", ".tiff", ".webp", ".avif", ".heic", ".heif"}
     | {".hif", ".bmp", ".gif", ".jp2", ".pbm", ".pgm", ".ppm", ".pnm"}
 )
-_FORMATS = ("JPEG", "PNG", "TIFF", "WEBP", "BMP", "GIF", "PPM", "JPEG2000", "HEIF", "AVIF")
+_FORMATS = ("JPEG", "PNG", "TIFF", "WEBP", "BMP", "GIF", "PPM", "JPEG2000", "AVIF")
+_OVER_THE_LIMIT = f"over the limit of {MAX_PIXELS // 1_000_000} megapixels"
+_PNG_BITS = 24  # Where a PNG file states its bits a channel.
 _DEEP_GREY = ("I", "F", "I;16", "I;16B", "I;16L", "I;16N")
 _UPRIGHT = {
     2: Image.Transpose.FLIP_LEFT_RIGHT,
@@ -59,8 +63,7 @@ def check_file_size(size: int, name: str) -> None:
 def check_pixels(size: tuple[int, int], name: str) -> None:
     """Refuse an image of this width and height, if it is over the limit, before it is decoded."""
     if size[0] * size[1] > MAX_PIXELS:
-        limit = f"{MAX_PIXELS // 1_000_000} megapixels"
-        raise UnreadableFile(name, f"{size[0]} x {size[1]} pixels is over the limit of {limit}")
+        raise UnreadableFile(name, f"{size[0]} x {size[1]} pixels is {_OVER_THE_LIMIT}")
 
 
 def fit(size: tuple[int, int], max_side: int | None) -> tuple[int, int]:
@@ -88,6 +91,15 @@ def image_size(content: bytes, name: str) -> tuple[int, int]:
     """The upright width and height."""
     with _opened(content, name) as image:
         return _upright_size(image)
+
+
+def is_plain(content: bytes, name: str) -> bool:
+    """Whether every tool reads this file as we do: an upright, opaque, 8-bit JPEG or PNG."""
+    with _opened(content, name) as image:
+        suffixes = {"JPEG": (".jpg", ".jpeg"), "PNG": (".png",)}.get(image.format or "", ())
+        deep = image.format == "PNG" and content[_PNG_BITS] > 8
+        odd = deep or image.mode not in ("RGB", "L") or image.has_transparency_data
+        return name.lower().endswith(suffixes) and not odd and _turn(image) is None
 
 
 def decode_samples(content: bytes, name: str) -> Array:
@@ -164,37 +176,54 @@ def _opened(content: bytes, name: str) -> Iterator[ImageFile.ImageFile]:
     if not content:
         raise UnreadableFile(name, "the file is empty")
     check_file_size(len(content), name)
+    if content[4:8] == b"ftyp":
+        _register_heif()
     try:
-        image = _identify(content)
-        if image is None:
-            raise UnreadableFile(name, "the file is not an image in a supported format")
-        check_pixels(image.size, name)
-        yield image
+        with _OUR_LIMIT:
+            formats = _FORMATS + ("HEIF",) * ("HEIF" in Image.OPEN)
+            image = Image.open(io.BytesIO(content), formats=formats)
+            check_pixels(image.size, name)
+            yield image
     except (UnreadableFile, MemoryError):
         raise
     except Image.DecompressionBombError as error:
-        raise UnreadableFile(name, "the image has too many pixels for its format") from error
+        raise UnreadableFile(name, f"the image is {_OVER_THE_LIMIT}") from error
+    except Image.UnidentifiedImageError as error:
+        reason = "the file is damaged, or not an image in a supported format"
+        raise UnreadableFile(name, reason) from error
     except Exception as error:  # Decoders raise many types for damaged bytes.
         detail = " ".join(str(error).split())
         raise UnreadableFile(name, f"the image is truncated or damaged ({detail})") from error
 
 
-def _identify(content: bytes) -> ImageFile.ImageFile | None:
-    # Not `Image.open`: its pixel limit is a global of the user's process, and lower than ours.
-    Image.preinit()
-    if not content.startswith((b"\xff\xd8", b"\x89PNG")):
-        Image.init()
-    if content[4:8] == b"ftyp" and "HEIF" not in Image.OPEN:
-        import pillow_heif
+@functools.cache
+def _register_heif() -> None:
+    import pillow_heif
 
-        pillow_heif.register_heif_opener()
-    for kind in _FORMATS:
-        factory, accepts = Image.OPEN.get(kind, (None, None))
-        if factory and accepts and accepts(content[:16]) is True:
-            if kind == "HEIF" and b"avif" in content[8:32]:
-                continue
-            return factory(io.BytesIO(content), "")
-    return None
+    pillow_heif.register_heif_opener()
+
+
+class _PixelLimit:
+    """Puts our limit in place of Pillow's lower one, a global, while any thread is decoding."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._users = 0
+
+    def __enter__(self) -> None:
+        with self._lock:
+            if not self._users:
+                self._before, Image.MAX_IMAGE_PIXELS = Image.MAX_IMAGE_PIXELS, MAX_PIXELS
+            self._users += 1
+
+    def __exit__(self, *error: object) -> None:
+        with self._lock:
+            self._users -= 1
+            if not self._users:
+                Image.MAX_IMAGE_PIXELS = self._before
+
+
+_OUR_LIMIT = _PixelLimit()
 
 
 def _turn(image: Image.Image) -> Image.Transpose | None:
@@ -221,7 +250,7 @@ def _deep_colour(image: Image.Image, content: bytes) -> Image.Image | None:
     """Colour of over 8 bits a channel. Pillow keeps only the high byte: 4 bits of 12-bit data."""
     bits = 8
     if image.format == "PNG":
-        bits = content[24]
+        bits = content[_PNG_BITS]
     elif image.format == "TIFF":
         bits = np.max(image.getexif().get(ExifTags.Base.BitsPerSample, 8))
     if bits <= 8 or image.mode not in ("RGB", "RGBA"):

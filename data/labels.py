@@ -1,7 +1,7 @@
 """A labelled set of images, as plain data: what is exported, reported and read back."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -50,6 +50,37 @@ class Labels:
         return [*self.point_names, *(f"part_{n + 1}" for n in range(self.part_count))]
 
 
+@dataclass(frozen=True)
+class Marked:
+    """One object as an annotation file has it.
+
+    Attributes:
+        points: x and y by name; NaN for a point that is named but not placed.
+    """
+
+    category: str
+    box: Box | None
+    points: dict[str, tuple[float, float]] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Sheet:
+    """What one annotation file says about one image.
+
+    Attributes:
+        file: The annotation file.
+        image: Paths that the image may have, most trusted first.
+        size: The width and height that the file states, if it does.
+        relative: Whether coordinates are shares of the width and height.
+    """
+
+    file: str
+    image: tuple[str, ...]
+    objects: Sequence[Marked]
+    size: tuple[float, float] | None = None
+    relative: bool = False
+
+
 def keypoints(detection: Detection) -> Array:
     """(k + m, 3) the user's points, then the mined parts."""
     rows = [np.reshape(detection.points, (-1, 3)), np.reshape(detection.parts, (-1, 3))]
@@ -66,3 +97,22 @@ def extent(points: Array) -> Box:
     """The smallest box round (k, 2) points."""
     (left, top), (right, bottom) = points.min(axis=0).tolist(), points.max(axis=0).tolist()
     return left, top, right - left, bottom - top
+
+
+def named_points(rows: Array, names: Sequence[str]) -> dict[str, tuple[float, float]]:
+    """(k, 3) points as `Marked` holds them. Repeated names are numbered."""
+    points: dict[str, tuple[float, float]] = {}
+    for name, (x, y, flag) in zip(point_labels(names, len(rows)), rows.tolist(), strict=True):
+        points[name] = (x, y) if flag else (np.nan, np.nan)
+    return points
+
+
+def point_labels(names: Sequence[str], count: int) -> list[str]:
+    """`count` different names: the given ones, then `point_N`."""
+    labels: list[str] = []
+    for number in range(count):
+        label = (names[number].strip() if number < len(names) else "") or f"point_{number + 1}"
+        while label in labels:
+            label = f"{label}_{number + 1}"
+        labels.append(label)
+    return labels

@@ -1,5 +1,6 @@
 """File names: which ones count, how to show them, and what a typed one refers to."""
 
+import functools
 import posixpath
 import re
 import unicodedata
@@ -32,28 +33,39 @@ def printable(text: str) -> str:
 class NameIndex:
     """Finds the input that a user or another tool means by a name.
 
-    Tools record paths from other roots and other systems, and some drop or change the suffix.
+    Tools record paths from other roots and other systems, and some drop or change the suffix. A
+    name fits if its folders and the typed ones agree, from the file outwards, until either ends.
     """
 
     def __init__(self, names: Iterable[str]) -> None:
         self._names = set(names)
-        self._by_stem: dict[str, list[str]] = defaultdict(list)
+
+    @functools.cached_property
+    def _by_file(self) -> dict[str, list[str]]:
+        by_file = defaultdict(list)
+        for name in sorted(self._names):
+            file = _parts(name)[0]
+            for key in {file, stem(file)}:
+                by_file[key].append(name)
+        return by_file
 
     def find(self, typed: str) -> str | None:
-        """The name that agrees best with `typed`, read from its end, or None.
+        """The name that fits `typed` best, or None.
 
         Raises:
-            InputError: If two agree equally well.
+            InputError: If two fit equally well.
         """
         if typed in self._names:
             return typed
-        if not self._by_stem:
-            for name in sorted(self._names):
-                self._by_stem[stem(_parts(name)[0])].append(name)
-        parts = _parts(typed)
-        names = self._by_stem.get(parts[0]) or self._by_stem.get(stem(parts[0]), [])
-        ranks = {name: _agreement(parts, _parts(name)) for name in names}
-        best = [name for name in names if ranks[name] == max(ranks.values())]
+        file, *folders = _parts(typed)
+        ranks = {}
+        for name in {*self._by_file.get(file, ()), *self._by_file.get(stem(file), ())}:
+            own_file, *own_folders = _parts(name)
+            shared = min(len(folders), len(own_folders))
+            if folders[:shared] == own_folders[:shared]:
+                same_case = stem(posixpath.basename(name)) in typed
+                ranks[name] = shared, folders == own_folders, file == own_file, same_case
+        best = sorted(name for name in ranks if ranks[name] == max(ranks.values()))
         if len(best) > 1:
             raise InputError(
                 f"'{printable(typed)}' could be {printable(best[0])} or {printable(best[1])}. "
@@ -62,12 +74,13 @@ class NameIndex:
         return best[0] if best else None
 
 
+def base_name(typed: str) -> str:
+    """The last part of a path from any system."""
+    return typed.replace("\\", "/").rsplit("/", 1)[-1]
+
+
 def _parts(name: str) -> list[str]:
     """The file's name, then its folders outwards, in one spelling."""
     plain = unicodedata.normalize("NFC", printable(name.strip())).casefold()
-    return posixpath.normpath(plain.replace("\\", "/")).split("/")[::-1]
-
-
-def _agreement(typed: list[str], name: list[str]) -> tuple[int, bool, bool]:
-    folders = len(posixpath.commonprefix([typed[1:], name[1:]]))
-    return folders, typed[0] == name[0], folders == len(name) - 1 == len(typed) - 1
+    parts = posixpath.normpath(plain.replace("\\", "/")).split("/")
+    return [part for part in reversed(parts) if part not in ("", "..")] or [""]

@@ -4,6 +4,7 @@ import csv
 import io
 import json
 import math
+import os
 import re
 import tomllib
 from collections.abc import Iterable, Sequence
@@ -12,6 +13,7 @@ from typing import Any
 from xml.etree import ElementTree
 
 from partgraph.core.errors import UnreadableFile
+from partgraph.data import locations
 from partgraph.data.names import NameIndex, printable
 
 __all__ = [
@@ -40,21 +42,20 @@ _FORMULA = re.compile(r"'*\s*[=+\-@]")
 
 def read_file(path: Any, limit: int = MAX_TEXT_BYTES) -> bytes:
     """The bytes at a path or an fsspec URL."""
-    from fsspec.core import url_to_fs
-
     name = str(path)
     try:
-        system, location = url_to_fs(name)
-        info = system.info(location)
-        if info["type"] == "directory":
-            raise UnreadableFile(name, "this is a folder, not a file")
-        if (info["size"] or 0) > limit:
-            raise UnreadableFile(name, f"the file is over the limit of {limit >> 20:,} MiB")
-        return bytes(system.cat_file(location))
+        with locations.open_file(locations.absolute(name)) as file:
+            if file.seekable():
+                if file.seek(0, os.SEEK_END) > limit:
+                    raise UnreadableFile(name, f"the file is over the limit of {limit >> 20:,} MiB")
+                file.seek(0)
+            return file.read()
     except FileNotFoundError:
         raise UnreadableFile(name, "there is no such file") from None
+    except IsADirectoryError:
+        raise UnreadableFile(name, "this is a folder, not a file") from None
     except OSError as error:
-        raise UnreadableFile(name, f"cannot be read ({error.strerror or error})") from error
+        raise UnreadableFile(name, f"cannot be read ({locations.cause(error)})") from error
 
 
 def read_text(content: bytes, name: str) -> str:
@@ -121,11 +122,12 @@ def to_number(value: Any) -> float:
 
 @dataclass(frozen=True)
 class Row:
-    """One row of a table, by lower-case column name."""
+    """One row of a table: its `cells` by lower-case column name, and the `header` as written."""
 
     file: str
     line: int
     cells: dict[str, str]
+    header: Sequence[str] = ()
 
     def text(self, column: str) -> str:
         """The cell, which is empty if the table has no such column."""
@@ -157,7 +159,8 @@ def read_table(content: bytes, name: str, required: Sequence[str]) -> list[Row]:
     if content.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
         raise UnreadableFile(name, "this is a workbook; save it as CSV UTF-8")
     lines = io.StringIO(read_text(content, name)).readlines()
-    start, delimiter, header = _find_header(lines, name, required)
+    start, delimiter, written = _find_header(lines, name, required)
+    header = [column.casefold() for column in written]
     named = [column for column in header if column]
     for column in named:
         if named.count(column) > 1:
@@ -167,7 +170,8 @@ def read_table(content: bytes, name: str, required: Sequence[str]) -> list[Row]:
     try:
         for record in reader:
             cells = [_unguard(cell.strip()) for cell in record]
-            row = Row(name, start + 1 + reader.line_num, dict(zip(header, cells, strict=False)))
+            by_column = dict(zip(header, cells, strict=False))
+            row = Row(name, start + 1 + reader.line_num, by_column, written)
             if any(cells[len(header) :]):
                 raise row.error(f"there are more cells than columns; quote any with {delimiter!r}")
             if any(cells) and [cell.casefold() for cell in cells] != header:
@@ -181,20 +185,23 @@ def _find_header(
     lines: list[str], name: str, required: Sequence[str]
 ) -> tuple[int, str, list[str]]:
     readings = [
-        (number, delimiter, [cell.strip().casefold() for cell in cells])
+        (number, delimiter, [_unguard(cell.strip()) for cell in cells])
         for number, line in enumerate(lines[:HEADER_LINES])
         for delimiter in ",;\t|"
         for cells in csv.reader([line[:65536]], delimiter=delimiter, skipinitialspace=True)
     ]
     if not readings:
         raise UnreadableFile(name, "the file is empty")
-    number, delimiter, header = max(readings, key=lambda found: len(set(required) & set(found[2])))
-    for column in required:
-        if column not in header:
-            needed = ", ".join(required)
-            raise UnreadableFile(
-                name, f"line {number + 1}: there is no column '{column}'; the header needs {needed}"
-            )
+
+    def missing(header: list[str]) -> list[str]:
+        return [column for column in required if column not in map(str.casefold, header)]
+
+    number, delimiter, header = min(readings, key=lambda reading: len(missing(reading[2])))
+    if lacking := missing(header):
+        needed = f"the header needs {', '.join(required)}"
+        raise UnreadableFile(
+            name, f"line {number + 1}: there is no column '{lacking[0]}'; {needed}"
+        )
     return number, delimiter, header
 
 

@@ -186,7 +186,7 @@ def _opened(file: IO[bytes], name: str) -> Iterator[tuple[Any, Any]]:
                 raise UnreadableFile(name, "the file holds no video")
             if stream.codec_context is None:
                 raise UnreadableFile(name, "the video's codec is not supported")
-            check_pixels((stream.width, stream.height), name)
+            check_pixels((stream.codec_context.width, stream.codec_context.height), name)
             yield container, stream
     except av.FFmpegError as error:
         reason = f"the file is truncated, damaged or not a video ({error.strerror})"
@@ -200,13 +200,14 @@ def write_video(file: IO[bytes], frames: Iterable[tuple[float, Array]]) -> None:
     tick = Fraction(1, 90_000)
     with av.open(file, "w", format="mp4") as container:
         stream = container.add_stream("libx264", options={"crf": "20", "preset": "veryfast"})
-        stream.pix_fmt, stream.codec_context.time_base = "yuv420p", tick
+        encoder = stream.codec_context
+        encoder.pix_fmt, encoder.time_base = "yuv420p", tick
         for index, (time, pixels) in enumerate(frames):
             # Players want even sides.
             padding = [(0, pixels.shape[0] % 2), (0, pixels.shape[1] % 2), (0, 0)]
             frame = av.VideoFrame.from_ndarray(np.pad(pixels, padding, "edge"), format="rgb24")
             if index == 0:
-                stream.width, stream.height = frame.width, frame.height
+                encoder.width, encoder.height = frame.width, frame.height
             frame.pts, frame.time_base = round(time / tick), tick
             container.mux(stream.encode(frame))
         container.mux(stream.encode())

@@ -1,0 +1,78 @@
+import numpy as np
+import pytest
+import yaml
+from PIL import Image
+from samples import chart, detection, distance, labels_for, saved
+
+from partgraph.core.errors import InputError
+from partgraph.data.annotations import read_annotation
+from partgraph.data.exports import DataSets, with_parts
+from partgraph.data.labels import LabelledImage, Labels
+from partgraph.data.table import write_detection_table
+from partgraph.data.yolo import write_yolo
+
+FILES = {
+    "a.png": saved(chart()),
+    "a.jpg": saved(np.rot90(chart()), "JPEG", 6),
+    "sub/a.webp": saved(chart(), "WEBP"),
+    "=<b>&é 猫.v2.jpg": saved(chart(), "JPEG"),
+    "caf\udce9.png": saved(chart()),
+    "none.png": saved(chart()),
+}
+LABELS = labels_for(list(FILES))
+
+
+def export(folder, labels=LABELS, images=True):
+    sets = DataSets(folder, labels, DataSets.FORMATS)
+    for name, content in FILES.items():
+        sets.add(name, content if images else None)
+    (folder / "table.csv").write_bytes(write_detection_table(labels))
+
+
+@pytest.mark.parametrize("images", [True, False])
+@pytest.mark.parametrize("kind", ["yolo", "yolo-pose/data.yaml", "labelme", "voc", "table.csv"])
+def test_what_is_exported_reads_back(tmp_path, kind, images):
+    export(tmp_path, images=images)
+    back = read_annotation([tmp_path / kind], list(FILES), lambda name: (96, 64))
+    assert back.category == "duck"
+    assert back.point_names == (() if kind in ("yolo", "voc") else ("Beak", "tail tip"))
+    for image in LABELS.images:
+        marks = [mark for mark in back.marks if mark.image == image.name]
+        for mark, one in zip(marks, image.detections, strict=True):
+            assert mark.box == pytest.approx(one.box, abs=0.01)
+            if back.point_names:
+                np.testing.assert_allclose(mark.points, one.points[:2, :2], atol=0.01)
+
+
+def test_exported_images_are_upright_and_paired_with_their_labels(tmp_path):
+    export(tmp_path)
+    images = [path for path in (tmp_path / "yolo/images").rglob("*") if path.is_file()]
+    assert len(images) == len(FILES)
+    for path in images:
+        assert distance(np.asarray(Image.open(path)), chart()) < 3
+        label = tmp_path / "yolo/labels" / path.relative_to(tmp_path / "yolo/images")
+        assert bool(label.with_suffix(".txt").read_text()) == (path.name != "none.png")
+    assert len(list((tmp_path / "crops").rglob("*.jpg"))) == 6
+    assert (
+        distance(np.asarray(Image.open(tmp_path / "crops/a.jpg_1.jpg")), chart()[8:28, 11:41]) < 3
+    )
+
+
+def test_parts_can_be_exported_as_points(tmp_path):
+    export(tmp_path, with_parts(LABELS), images=False)
+    assert yaml.safe_load((tmp_path / "yolo-pose/data.yaml").read_bytes())["kpt_shape"] == [5, 3]
+    line = (tmp_path / "yolo-pose/labels/train/a.png.txt").read_text().splitlines()[0]
+    assert line.endswith(" 0.260417 0.281250 2 0 0 0")
+
+
+def test_yolo_labels_stay_inside_the_image():
+    image = LabelledImage("a", (100, 100), (detection((-20.0, 50.0, 60.0, 90.0)),))
+    expected = b"0 0.200000 0.750000 0.400000 0.500000 0 0 0 0.390000 0.510000 1 0 0 0\n"
+    assert write_yolo(image, pose=True) == expected
+
+
+def test_a_changed_image_and_an_outside_name_are_refused(tmp_path):
+    with pytest.raises(InputError, match="has changed"):
+        DataSets(tmp_path, LABELS, ["yolo"]).add("a.png", saved(chart(50, 50)))
+    with pytest.raises(InputError, match="outside"):
+        DataSets(tmp_path, Labels([LabelledImage("../a.jpg", (1, 1))]), ["voc"])

@@ -1,0 +1,108 @@
+from types import SimpleNamespace
+
+import numpy as np
+from browsing import open_page
+from samples import chart, labels_for, saved
+
+from partgraph.core.picture import Picture
+from partgraph.data.labels import LabelledImage, Labels
+from partgraph.data.report import charts
+from partgraph.data.report.mining import PAGE, Template, mining_report
+from partgraph.data.report.page import folder_link
+
+MARKUP = "<img src=x onerror=window.ran=1><script>window.ran=1<!--&amp;'\""
+LAYOUT = np.array([[20.0, 20], [40, 30]])
+HISTORY = [SimpleNamespace(parts=2, added=n, deleted=0, energy=1 / n, images=3) for n in (1, 2)]
+
+
+def pictures(names, side):
+    return [(name, Picture.of(chart())) for name in names]
+
+
+def captions(page, where="#gallery"):
+    return page.locator(f"{where} figcaption span").all_text_contents()
+
+
+def test_the_report_shows_results_and_keeps_names_as_text(tmp_path):
+    names = [f"</script>{MARKUP}.jpg", "caf\udce9.jpg", "weak.jpg", "none.jpg"]
+    labels = labels_for(names)
+    content = mining_report(
+        Labels(labels.images, (MARKUP, "b", "c"), 2),
+        pictures,
+        title=MARKUP,
+        threshold=0.5,
+        template=Template(names[0], LAYOUT, (10, 8, 30, 20), np.array([[12, 9], [np.nan] * 2])),
+        history=HISTORY,
+        stages={"extract": {"computed": 4, "reused": 0, "seconds": 1.25}},
+        skipped=[{"file": MARKUP + "\udcff", "reason": MARKUP}],
+        settings={"input": MARKUP},
+    )
+    (tmp_path / "report.html").write_bytes(content)
+    with open_page(tmp_path / "report.html") as page:
+        assert page.text_content("h1") == MARKUP
+        assert captions(page) == [names[0], "caf\\xe9.jpg", "weak.jpg"]
+        assert captions(page, "#doubts")[:2] == ["weak.jpg", "none.jpg"]
+        assert page.text_content("#skipped td") == MARKUP + "\\xff"
+        assert page.locator("#template .part").count() == 2
+        assert page.locator("#mining svg").count() == 3
+        assert "1.25" in page.text_content("#stages")
+        # The first part's crop in the best image is centred on (25, 18) of the chart.
+        crop = page.locator("#strips canvas").nth(3)
+        colour = crop.evaluate("c => [...c.getContext('2d').getImageData(46, 48, 1, 1).data]")
+        assert np.abs(chart()[18, 25] - np.array(colour[:3])).max() < 8
+        page.click("text=Not found")
+        assert captions(page) == ["none.jpg"]
+        page.click("#doubts figure")
+        page.keyboard.press("ArrowRight")
+        assert captions(page, "#viewer") == ["none.jpg"]
+        assert page.evaluate("window.ran") is None
+
+
+def test_a_large_report_embeds_few_images_and_links_the_rest(tmp_path):
+    names = [f"set #1/{number:05d}.png" for number in range(10_000)]
+    (tmp_path / "in put/set #1").mkdir(parents=True)
+    (tmp_path / "in put" / names[5000]).write_bytes(saved(chart()))
+    (tmp_path / "out").mkdir()
+    asked = []
+    content = mining_report(
+        labels_for(names),
+        lambda names, side: asked.extend(names) or pictures(names, side),
+        title="ducks",
+        threshold=0.5,
+        link=folder_link(tmp_path / "in put", tmp_path / "out"),
+    )
+    assert len(asked) <= 3 * PAGE and len(content) < 3_000_000
+    (tmp_path / "out/report.html").write_bytes(content)
+    with open_page(tmp_path / "out/report.html") as page:
+        assert page.locator("*").count() < 3000
+        page.click("#next")
+        assert page.text_content("#position") == "41 to 80 of 9,999"
+        page.fill("#search", "05000")
+        assert captions(page) == [names[5000]]
+        source = page.get_attribute("#gallery image", "href")
+        width = (
+            "async src => { const i = new Image(); i.src = src; await i.decode(); return i.width }"
+        )
+        assert page.evaluate(width, source) == 96
+
+
+def test_a_report_with_no_pictures_and_no_detections(tmp_path):
+    frames = [LabelledImage(f"{n}", (96, 64), frame=n, time=n / 10) for n in range(2)]
+    content = mining_report(
+        Labels(frames), None, title="", threshold=0, template=Template(None, LAYOUT)
+    )
+    (tmp_path / "report.html").write_bytes(content)
+    with open_page(tmp_path / "report.html") as page:
+        assert captions(page) == ["frame 0, 0.00 s", "frame 1, 0.10 s"]
+        assert page.locator("#template .part").count() == 2
+
+
+def test_charts_place_values_and_escape_labels():
+    line = charts.line_chart({MARKUP: ([0, 5, 10], [0, np.nan, 1]), "empty": ([], [])})
+    assert 'points="54.0,200.0 406.0,12.0 "' in line
+    bars = charts.bar_chart({MARKUP: 2, "half": 1, "unknown": np.nan})
+    assert "width:100.0%" in bars and "width:50.0%" in bars
+    heat = charts.heat_map([[3, 0], [1, 2]], [MARKUP, "b"], ["a", "b"])
+    assert heat.count("<rect") == 3
+    assert "<script" not in line + bars + heat
+    assert "<polyline" in charts.line_chart({"flat": ([1], [0.3])})
