@@ -28,7 +28,7 @@ def open_page(address, **options):
     faults = []
 
     def watch(request):
-        if not request.url.startswith(("file:", "data:", "http://127.0.0.1:")):
+        if not request.url.startswith(("file:", "data:", "blob:", "http://127.0.0.1:")):
             faults.append(request.url)
 
     with playwright.sync_playwright() as driver:

@@ -20,7 +20,7 @@ PALETTE = (
 """Colours for series, readable on the light and the dark theme."""
 
 
-def render(template: str, **context: Any) -> bytes:
+def render(template: str, /, **context: Any) -> bytes:
     """A page from one of the files in `templates`, as UTF-8."""
     return _environment().get_template(template).render(context).encode("utf-8", "replace")
 
