@@ -38,6 +38,35 @@ def working_grey(picture: Picture, long_side: int) -> tuple[Array, Array]:
     return resized, np.divide(picture.size, (width, height))
 
 
+def patch_gradients(grey: Array, centres: Array, axes: Array, samples: int) -> tuple[Array, Array]:
+    """(n, samples, samples) gradients along and across square patches.
+
+    `axes` (n, 2) holds each patch's side as a vector. A patch is read from the level of an image
+    pyramid that does not alias it.
+    """
+    import cv2
+
+    side = samples + 2
+    across, along = np.indices((side, side), np.float32).reshape(2, -1) - (side - 1) / 2
+    ux, uy = np.float32(axes / samples).T[..., None]
+    x = np.float32(centres[:, :1]) + along * ux - across * uy
+    y = np.float32(centres[:, 1:]) + along * uy + across * ux
+
+    patches = np.empty(x.shape, np.float32)
+    levels = np.maximum(np.rint(np.log2(np.hypot(ux, uy)[:, 0])), 0).astype(int)
+    image: Array = grey.astype(np.float32)
+    for level in range(levels.max(initial=-1) + 1):
+        if (chosen := levels == level).any():
+            maps = x[chosen] / 2**level, y[chosen] / 2**level
+            patches[chosen] = cv2.remap(image, *maps, cv2.INTER_LINEAR, None, cv2.BORDER_REPLICATE)
+        image = cv2.pyrDown(image)
+    patches = patches.reshape(-1, side, side)
+    return (
+        patches[:, 1:-1, 2:] - patches[:, 1:-1, :-2],
+        patches[:, 2:, 1:-1] - patches[:, :-2, 1:-1],
+    )
+
+
 def quantise(attributes: Array, dtype: type = np.int8) -> Array:
     """`attributes` in units of `STEP`. The default type holds values from -1 to 1."""
     return np.asarray(np.rint(attributes / STEP), dtype)

@@ -3,6 +3,7 @@
 import numpy as np
 
 from partgraph.core.arrays import Array
+from partgraph.core.features.common import patch_gradients
 
 # Shorter segments, in working pixels, have no stable direction.
 MIN_LENGTH = 8.0
@@ -37,39 +38,14 @@ def terminal_histograms(grey: Array, ends: Array) -> Array:
     A patch is turned to face away from its segment. It then turns with the object, and reading
     the segment backwards only exchanges the two halves.
     """
-    patches = _terminal_patches(grey, ends)
-    dx = patches[:, 1:-1, 2:] - patches[:, 1:-1, :-2]
-    dy = patches[:, 2:, 1:-1] - patches[:, :-2, 1:-1]
+    outward = (ends - ends[:, ::-1]).reshape(-1, 2)
+    lengths = np.linalg.norm(outward, axis=1, keepdims=True)
+    axes = outward / lengths * np.clip(PATCH_RATIO * lengths, *PATCH_LIMITS)
+    dx, dy = patch_gradients(grey, ends.reshape(-1, 2), axes, _SAMPLES)
     # With four bins over 180 degrees, the doubled angle's half-waves are the soft bins.
     magnitude = np.sqrt(dx * dx + dy * dy) + np.float32(1e-6)
     cos, sin = (dx * dx - dy * dy) / magnitude, 2 * dx * dy / magnitude
     votes = np.maximum(np.stack([cos, sin, -cos, -sin], axis=1), 0)
-    cells = (_POOL @ votes @ _POOL.T).reshape(len(patches), HOG_WIDTH // 2)
+    cells = (_POOL @ votes @ _POOL.T).reshape(len(axes), HOG_WIDTH // 2)
     cells /= np.maximum(cells.sum(1, keepdims=True), 1e-6)
     return np.asarray(np.sqrt(cells).reshape(len(ends), HOG_WIDTH))
-
-
-def _terminal_patches(grey: Array, ends: Array) -> Array:
-    """(2n, side, side) patches, each sampled from the pyramid level that does not alias it."""
-    import cv2
-
-    centres = ends.reshape(-1, 2)
-    outward = (ends - ends[:, ::-1]).reshape(-1, 2)
-    lengths = np.linalg.norm(outward, axis=1)
-    spacing = np.clip(PATCH_RATIO * lengths, *PATCH_LIMITS) / _SAMPLES
-    ux, uy = (outward.T * spacing / lengths)[..., None, None]
-    side = _SAMPLES + 2
-    across, along = np.indices((side, side), np.float32) - (side - 1) / 2
-    x = centres[:, 0, None, None] + along * ux - across * uy
-    y = centres[:, 1, None, None] + along * uy + across * ux
-
-    patches = np.empty(x.shape, np.float32)
-    levels = np.maximum(np.rint(np.log2(spacing)), 0).astype(int)
-    image: Array = grey.astype(np.float32)
-    for level in range(levels.max(initial=-1) + 1):
-        if (chosen := levels == level).any():
-            map_x, map_y = (grid[chosen].reshape(-1, side * side) / 2**level for grid in (x, y))
-            sampled = cv2.remap(image, map_x, map_y, cv2.INTER_LINEAR, None, cv2.BORDER_REPLICATE)
-            patches[chosen] = sampled.reshape(-1, side, side)
-        image = cv2.pyrDown(image)
-    return patches

@@ -4,33 +4,44 @@ import numpy as np
 
 from partgraph.core.arrays import Array, kernel
 from partgraph.core.features.base import FrontEnd, Network
-from partgraph.core.features.common import STEP, Published, quantise, working_grey
+from partgraph.core.features.common import STEP, Published, patch_gradients, quantise, working_grey
 from partgraph.core.graph import Attribute, Graph, Schema
 from partgraph.core.picture import Picture
 
 # The long side at which points are found. Larger sees smaller objects, at a quadratic cost.
-WORKING_SIDE = 448
+WORKING_SIDE = 512
 # More nodes cover cluttered images better; matching time grows in proportion.
-MAX_NODES = 800
+MAX_NODES = 600
 # Half of OpenCV's default, so that smooth objects keep some nodes.
 MIN_CONTRAST = 0.02
+# A descriptor's cell, in diameters of its point: twice SIFT's own. More context tells the parts of
+# varied objects apart; less keeps clear of the background.
+CELL_SIZE = 3.0
+# The image's mean descriptor counts this many featureless ones too, in case it has few points.
+MEAN_PRIOR = 8
+
+CELLS, BINS = 4, 8
+WIDTH = BINS * CELLS * CELLS
+_SAMPLES = 4 * (CELLS + 1)
 
 SCHEMA = Schema(
     "sift",
-    unary=(Attribute("descriptor", 128, 3.0), Attribute("orientation", 2, 0.5)),
+    unary=(Attribute("descriptor", WIDTH, 1.0), Attribute("orientation", 2, 0.02)),
     pairwise=(
-        Attribute("relative orientation", 2, 0.1),
-        Attribute("direction", 2, 3.0),
-        Attribute("bearings", 4, 0.1),
-        Attribute("scale ratio", 1, 0.25),
-        Attribute("scales over distance", 2, 0.5),
+        Attribute("relative orientation", 2, 0.005),
+        Attribute("direction", 2, 0.3),
+        Attribute("bearings", 4, 0.005),
+        Attribute("scale ratio", 1, 0.015),
+        Attribute("scales over distance", 2, 0.04),
     ),
+    # Opposite gradient bins trade places, so that dark on light matches light on dark.
+    swap=(*np.roll(np.arange(WIDTH), WIDTH // 2).tolist(), WIDTH, WIDTH + 1),
 )
 PUBLISHED = Published((3.0, 1.0, 0.5, 0.5, 1.0, 0.5, 1.0), 3.0, 5.0, tau=2.5, iterations=20)
 
 
 def extract(picture: Picture, network: Network | None = None) -> Graph:
-    """The strongest SIFT points, with RootSIFT descriptors.
+    """The strongest SIFT points, one for each position, strongest first.
 
     Geometry rows: x, y, cosine and sine of the orientation, radius, log radius.
     """
@@ -38,18 +49,39 @@ def extract(picture: Picture, network: Network | None = None) -> Graph:
 
     grey, zoom = working_grey(picture, WORKING_SIDE)
     detector = cv2.SIFT.create(contrastThreshold=MIN_CONTRAST, enable_precise_upscale=True)
-    found, descriptors = detector.detectAndCompute(grey, None)
-    table = np.array([(*p.pt, p.angle, p.size, p.response) for p in found]).reshape(-1, 5)
-    keep = np.argsort(-table[:, 4] * table[:, 3], kind="stable")[:MAX_NODES]
-    x, y, degrees, diameter, _ = table[keep].T
-    descriptors = descriptors[keep] if len(keep) else np.zeros((0, 128), np.float32)
-    descriptors = np.sqrt(descriptors / np.maximum(descriptors.sum(1, keepdims=True), 1))
+    found = {p.pt: (*p.pt, p.angle, p.size, p.response) for p in detector.detect(grey, None)}
+    table = np.reshape(list(found.values()), (-1, 5))
+    table = table[np.argsort(-table[:, 4] * table[:, 3], kind="stable")[:MAX_NODES]]
+    x, y, degrees, diameter, _ = table.T
 
     cos, sin = np.cos(np.radians(degrees)), np.sin(np.radians(degrees))
     radius = diameter / 2 * zoom.max()
     rows = [(x + 0.5) * zoom[0], (y + 0.5) * zoom[1], cos, sin, radius, np.log(radius)]
-    unary = quantise(np.column_stack([descriptors, cos, sin]))
+    unary = quantise(np.column_stack([describe(grey, table[:, :2], diameter), cos, sin]))
     return Graph(SCHEMA, unary, np.array(rows, np.float32), picture.size, STEP)
+
+
+def describe(grey: Array, centres: Array, diameters: Array) -> Array:
+    """(n, WIDTH) upright RootSIFT descriptors, less the image's mean one, at unit length.
+
+    A point's own orientation is unstable across a category, so the descriptor ignores it. Without
+    the mean, a texture that fills the image no longer resembles everything.
+    """
+    axes = np.outer(diameters, ((CELLS + 1) * CELL_SIZE, 0))
+    dx, dy = patch_gradients(grey, centres, axes, _SAMPLES)
+    directions = np.linspace(0, 2 * np.pi, BINS, endpoint=False, dtype=np.float32)[:, None, None]
+    votes = dx[:, None] * np.cos(directions) + dy[:, None] * np.sin(directions)
+    votes -= np.cos(directions[1]) * np.sqrt(dx * dx + dy * dy)[:, None]  # 0 at the next bin
+
+    places = (np.arange(_SAMPLES) + 0.5) / _SAMPLES * (CELLS + 1) - (CELLS + 1) / 2
+    middles = np.arange(CELLS)[:, None] - (CELLS - 1) / 2
+    window = np.exp(-2 * (places / (CELLS + 1)) ** 2)
+    pool = np.asarray(np.maximum(1 - np.abs(places - middles), 0) * window, np.float32)
+    cells = (pool @ np.maximum(votes, 0) @ pool.T).reshape(len(centres), WIDTH)
+
+    roots = np.sqrt(cells / np.maximum(cells.sum(1, keepdims=True), 1e-6))
+    roots -= (roots.sum(0) + MEAN_PRIOR / WIDTH**0.5) / (len(roots) + MEAN_PRIOR)
+    return np.asarray(roots / np.maximum(np.linalg.norm(roots, axis=1, keepdims=True), 1e-6))
 
 
 @kernel
@@ -98,4 +130,4 @@ def relate(geometry: Array, a: int, out: Array) -> None:
         out[10, b] = out[9, b] - ratio
 
 
-FRONT_END = FrontEnd(extract, relate)
+FRONT_END = FrontEnd(extract, relate, version=2)

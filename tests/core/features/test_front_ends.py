@@ -133,3 +133,9 @@ def test_holes_are_bridged_and_segments_without_depth_are_dropped():
 def test_edges3d_asks_for_depth():
     with pytest.raises(InputError, match="--depth"):
         edges3d.extract(Picture.of(data.astronaut()))
+
+
+def test_sift_matches_dark_on_light_to_light_on_dark():
+    source, target = (sift.extract(Picture.of(p)) for p in (data.astronaut(), ~data.astronaut()))
+    found = match(Pattern.of(source, np.arange(15), 1e3, 1e3), target)
+    assert target.points[found.assignment] == pytest.approx(source.points[:15], abs=1)
