@@ -94,10 +94,10 @@ def read_annotation(
 
 def _read(path: str, index: NameIndex) -> list[Sheet]:
     path = path if locations.is_url(path) else PurePath(path).as_posix()
-    describe = functools.cache(yolo.find_description)
-    folder, _, file = path.rpartition("/")
-    if file in yolo.DESCRIPTIONS and locations.is_file(path):
-        path = folder
+    describe: Callable[[str], yolo.Description] = functools.cache(yolo.find_description)
+    if path.lower().endswith((".yaml", ".yml")):
+        description = yolo.read_description(path)
+        path, describe = path.rpartition("/")[0], lambda folder: description
     files = [] if locations.is_file(path) else list(locations.list_files(path))
     if not files:
         if os.path.isdir(path):

@@ -149,7 +149,7 @@ def _ground(
     motion = cv2.getRotationMatrix2D((256, 256), random.uniform(0, 360), random.uniform(1.6, 2.4))
     motion[:, 2] += np.divide(SIZE, 2) - 256 + random.uniform(-90, 90, 2)
     grey = cv2.warpAffine(_photograph(name)[..., 0], motion, SIZE, borderMode=cv2.BORDER_REFLECT)
-    return np.asarray(np.linspace(dark, light, 256).astype(np.uint8)[grey])
+    return np.asarray(np.linspace(dark, light, 256).astype(np.uint8)[grey.astype(np.uint8)])
 
 
 def _print(name: str, region: tuple[int, int, int, int]) -> Array:

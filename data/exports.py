@@ -49,8 +49,11 @@ class DataSets:
 
     FORMATS = ("yolo", "yolo-pose", "labelme", "voc", "crops")
 
-    def __init__(self, folder: Path, labels: Labels, formats: Collection[str]) -> None:
-        self._folder, self._labels, self._formats = folder, labels, formats
+    def __init__(
+        self, folder: Path, labels: Labels, formats: Collection[str], copies: bool = True
+    ) -> None:
+        """`copies` says whether the data sets hold their images."""
+        self._folder, self._labels, self._formats, self._copies = folder, labels, formats, copies
         self._images = {image.name: image for image in labels.images}
         self._poses = self._images
         self._stems = _distinct_stems(self._images)
@@ -78,7 +81,9 @@ class DataSets:
                 self._write(f"crops/{base}_{number}.jpg", crop)
         if set(self._formats) == {"crops"}:
             return
-        file, content = (name, None) if original is None else _portable(original, name, base)
+        file, content = (
+            _portable(original, name, base) if original and self._copies else (name, None)
+        )
         for kind, labelled in (("yolo", image), ("yolo-pose", self._poses[name])):
             if kind in self._formats:
                 self._write(f"{kind}/images/train/{file}", content)

@@ -32,7 +32,7 @@ Fields = Mapping[Any, Any]
 @dataclass(frozen=True)
 class _Listing:
     nodes: list[tuple[Any, Fields]]
-    edges: list[tuple[Any, Any, Fields]]
+    edges: Sequence[tuple[Any, Any, Fields]]
     directed: bool
 
 

@@ -14,6 +14,9 @@ from partgraph.data.labels import LabelledImage, Marked, Sheet, extent, named_po
 from partgraph.data.names import base_name, stem
 from partgraph.data.text import to_number
 
+_KINDS = {"point", "points", "rectangle", "polygon", "circle", "line", "linestrip", "mask"}
+_KINDS |= {"rotation", "oriented_rectangle"}
+
 
 @dataclass(frozen=True)
 class _Shape:
@@ -35,6 +38,8 @@ def labelme_sheet(document: dict[str, Any], name: str) -> Sheet:
             place = f"shape {number}"
             kind = str(entry.get("shape_type") or "polygon").strip().lower()
             corners = np.array([(to_number(x), to_number(y)) for x, y in entry["points"]])
+            if kind not in _KINDS:
+                raise ValueError(f"the shape_type {kind!r} is unknown")
             if kind == "circle":
                 radius = np.linalg.norm(corners[1] - corners[0])
                 corners = np.array([corners[0] - radius, corners[0] + radius])
@@ -91,7 +96,7 @@ def write_labelme(image: LabelledImage, path: str, category: str, names: Sequenc
         for name, (x, y, flag) in zip(names, detection.points, strict=False):
             if flag:
                 shapes.append(_shape(name, "point", [(x, y)], group, "hidden" * int(flag == 1)))
-    document = {
+    document: dict[str, Any] = {
         "version": "5.5.0",
         "flags": {},
         "shapes": shapes,

@@ -1,5 +1,6 @@
 """A labelled set of images, as plain data: what is exported, reported and read back."""
 
+import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
@@ -62,6 +63,9 @@ class Marked:
     box: Box | None
     points: dict[str, tuple[float, float]] = field(default_factory=dict)
 
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "category", tidy(self.category))
+
 
 @dataclass(frozen=True)
 class Sheet:
@@ -107,11 +111,16 @@ def named_points(rows: Array, names: Sequence[str]) -> dict[str, tuple[float, fl
     return points
 
 
+def tidy(label: str) -> str:
+    """A typed label, with its spaces and accents in one spelling."""
+    return unicodedata.normalize("NFC", " ".join(label.split()))
+
+
 def point_labels(names: Sequence[str], count: int) -> list[str]:
     """`count` different names: the given ones, then `point_N`."""
     labels: list[str] = []
     for number in range(count):
-        label = (names[number].strip() if number < len(names) else "") or f"point_{number + 1}"
+        label = (tidy(names[number]) if number < len(names) else "") or f"point_{number + 1}"
         while label in labels:
             label = f"{label}_{number + 1}"
         labels.append(label)

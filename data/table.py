@@ -1,10 +1,11 @@
 """Detections as a CSV table, with a row for each object."""
 
 import math
+import re
 from collections.abc import Iterator
 from typing import Any
 
-from partgraph.data.labels import Labels, Marked, Sheet
+from partgraph.data.labels import Labels, Marked, Sheet, tidy
 from partgraph.data.text import Row, read_table, write_table
 
 _BOX = ("x", "y", "width", "height")
@@ -36,9 +37,10 @@ def table_sheets(content: bytes, name: str) -> list[Sheet]:
     for row in read_table(content, name, ("file", *_BOX)):
         box = _numbers(row, *_BOX)
         points = {}
-        for label in (column[:-2] for column in row.header if column.casefold().endswith("_x")):
-            x, y = _numbers(row, f"{label}_x", f"{label}_y") or (math.nan, math.nan)
-            points[label] = x, y
+        for column in row.header:
+            if re.fullmatch(r".+[ _.-][xX]", column):
+                x, y = _numbers(row, column, column[:-1] + "y") or (math.nan, math.nan)
+                points[tidy(column[:-2])] = x, y
         if box or any(not math.isnan(x) for x, _ in points.values()):
             if not row.text("file"):
                 raise row.error("the file's name is missing")

@@ -37,6 +37,8 @@ MAX_TEXT_BYTES = 1 << 30
 HEADER_LINES = 20
 """How far down a table its header may stand, under titles and notes."""
 
+# Thousands that cannot be a fraction, because another mark follows them: 1,234.5 or 1.234,5.
+_GROUPED = re.compile(r"[+-]?\d{1,3}([.,\s])\d{3}(?:\1\d{3})*(?!\1)[.,]\d+")
 _FORMULA = re.compile(r"'*\s*[=+\-@]")
 
 
@@ -140,6 +142,8 @@ class Row:
             return None
         if re.fullmatch(r"[+-]?[1-9]\d{0,2},\d{3}", text):
             raise self.error(f"{column} {text!r} is ambiguous; use a decimal point and no commas")
+        if grouped := _GROUPED.fullmatch(text):
+            text = text.replace(grouped[1], "")
         try:
             return to_number(text.replace(",", "."))
         except ValueError:

@@ -39,12 +39,14 @@ def find_description(folder: str) -> Description:
         for file in DESCRIPTIONS:
             path = "/".join([*parts[:depth], file])
             if locations.is_file(path):
-                return _read_description(read_text(read_file(path), path), path)
+                return read_description(path)
     return Description()
 
 
-def _read_description(text: str, name: str) -> Description:
-    if not name.endswith((".yaml", ".yml")):
+def read_description(name: str) -> Description:
+    """The description in a YAML file, or in a list of classes."""
+    text = read_text(read_file(name), name)
+    if not name.lower().endswith((".yaml", ".yml")):
         return Description(dict(enumerate(line.strip() for line in text.splitlines())))
     import yaml
 

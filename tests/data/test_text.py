@@ -40,6 +40,11 @@ def test_faulty_tables_are_refused_with_their_line(content, message):
         table(content)
 
 
+def test_thousands_before_a_fraction():
+    rows = table("file;angle\na;1,234.5\na;1.234,5\na;1\xa0234,5")
+    assert rows == [("a", 1234.5)] * 3
+
+
 @pytest.mark.parametrize("encoding", ["cp1252", "utf-16", "utf-16-le"])
 def test_other_encodings_are_refused_by_name(encoding):
     with pytest.raises(UnreadableFile, match="save the file as UTF-8"):

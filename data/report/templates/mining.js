@@ -140,12 +140,14 @@ function strip(row, photographs) {
 async function showStrips() {
   const photographs = report.samples.map((number) => html("img", { src: images[number].preview }));
   await Promise.all(photographs.map((photograph) => photograph.decode()));
-  const show = (count) => {
-    byId("strips").replaceChildren(...report.shares.slice(0, count).map((_, row) => strip(row, photographs)));
-    byId("all-strips").hidden = count >= report.shares.length;
+  // Parts lie in reading order, so every nth of them covers the whole object.
+  const show = (step) => {
+    const rows = [...report.shares.keys()].filter((row) => Math.max(0, row - pointNames.length) % step === 0);
+    byId("strips").replaceChildren(...rows.map((row) => strip(row, photographs)));
+    byId("all-strips").hidden = step === 1;
   };
-  byId("all-strips").onclick = () => show(Infinity);
-  show(pointNames.length + FIRST_STRIPS);
+  byId("all-strips").onclick = () => show(1);
+  show(Math.ceil((report.shares.length - pointNames.length) / FIRST_STRIPS) || 1);
 }
 
 if (report.template) byId("template").append(drawing(images[report.template.image], [report.template], 600));
