@@ -21,12 +21,12 @@ MAX_NODES = 600
 
 SCHEMA = Schema(
     "edges",
-    unary=(Attribute("terminal histograms", HOG_WIDTH, 2.0), Attribute("orientation", 2, 0.25)),
+    unary=(Attribute("terminal histograms", HOG_WIDTH, 2.0), Attribute("orientation", 2, 0.1)),
     pairwise=(
-        Attribute("angle", 2, 0.1),
-        Attribute("centreline angles", 4, 0.1),
-        Attribute("relative lengths", 2, 2.0),
-        Attribute("direction", 2, 3.0),
+        Attribute("angle", 2, 0.3),
+        Attribute("centreline angles", 4, 0.4),
+        Attribute("relative lengths", 2, 3.0),
+        Attribute("direction", 2, 1.5),
     ),
     swap=(*HOG_SWAP, HOG_WIDTH, HOG_WIDTH + 1),
 )
@@ -87,4 +87,4 @@ def relate(geometry: Array, a: int, out: Array) -> None:
         out[5, b] = cos_b * centre_sin - sin_b * centre_cos
 
 
-FRONT_END = FrontEnd(extract, relate)
+FRONT_END = FrontEnd(extract, relate, version=2)
