@@ -6,27 +6,19 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from partgraph.core.arrays import Array, Box
+from partgraph.core.boxes import area, extent, intersection, overlap
 
 MIN_IOU = 0.5
 PCK_RADIUS = 0.1
 """As a share of the longer side of the true points' extent."""
 
 
-def _overlap(box: Box, boxes: ArrayLike) -> tuple[Array, Array]:
-    """The area that `box` shares with each of `boxes`, and their own areas."""
-    others = np.reshape(boxes, (-1, 4))
-    low = np.maximum(box[:2], others[:, :2])
-    high = np.minimum(np.add(box[:2], box[2:]), others[:, :2] + others[:, 2:])
-    return np.maximum(high - low, 0).prod(1), others[:, 2:].prod(1)
+def iou(box: Box, others: Sequence[Box]) -> Array:
+    """Intersection over union of `box` with each of `others`."""
+    return np.array([overlap(box, other) for other in others])
 
 
-def iou(box: Box, boxes: ArrayLike) -> Array:
-    """Intersection over union of `box` with each of `boxes`, all x, y, width, height."""
-    shared, areas = _overlap(box, boxes)
-    return np.asarray(shared / np.maximum(box[2] * box[3] + areas - shared, 1e-12))
-
-
-def localised(box: Box, true_boxes: ArrayLike) -> bool:
+def localised(box: Box, true_boxes: Sequence[Box]) -> bool:
     """Whether `box` counts for CorLoc."""
     return bool((iou(box, true_boxes) >= MIN_IOU).any())
 
@@ -44,9 +36,7 @@ def span(points: Array, true_box: Box) -> float:
     """The share of the true box's area that the extent of `points` covers."""
     if not len(points):
         return 0.0
-    (x, y), (width, height) = points.min(0), np.ptp(points, axis=0)
-    shared, area = _overlap((x, y, width, height), true_box)
-    return float(shared[0] / max(area[0], 1e-12))
+    return float(intersection(extent(points), true_box) / max(area(true_box), 1e-9))
 
 
 def on_object(points: Array, boxes: ArrayLike, mask: Array | None = None) -> Array:
