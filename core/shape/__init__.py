@@ -1,1 +1,8 @@
-"""."""
+"""Recognition of shapes and their pose from blob graphs (Shokoufandeh et al., CVIU 2006).
+
+`graph.blob_graph` describes an image. `aligned.AlignedRecognizer`, the default, and
+`dag.DagRecognizer`, the paper's matcher, rank a gallery's graphs against a query's.
+"""
+
+VERSION = 1
+"""Raise it when graphs or rankings change, so that cached ones are not reused."""

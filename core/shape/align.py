@@ -23,7 +23,8 @@ def refine(query: Array, known: Array, views: Array, transforms: Array) -> Array
         known: (HALF, HALF) whether each cell of the query may be used.
     """
     dy, dx = np.gradient(query, 2.0, axis=(0, 1))
-    rows, columns, channels = np.nonzero((dx * dx + dy * dy > 1e-4) & known[..., None])
+    usable = np.pad(known[1:-1, 1:-1], 1)[..., None]
+    rows, columns, channels = np.nonzero((dx * dx + dy * dy > 1e-4) & usable)
     dx, dy = dx[rows, columns, channels], dy[rows, columns, channels]
     x, y = (2 * columns - HALF + 1) / RADIUS, (2 * rows - HALF + 1) / RADIUS
     # Shift, zoom, turn, stretch and shear.

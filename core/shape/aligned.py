@@ -15,7 +15,7 @@ from partgraph.core.shape.nodes import ANGLE, LENGTH, POLARITY, WIDTH, X, Y, rea
 from partgraph.core.shape.shortlist import Shortlist
 from partgraph.core.shape.verify import compare, known_cells, regions
 
-BY_ROOT, BY_PARTS = 40, 16
+BY_ROOT, BY_PARTS = 48, 24
 """How many views each proposer has verified. Time is in proportion."""
 UPRIGHT = 0.05
 """The share of its cost that an unturned match is let off. It settles symmetric objects."""
@@ -50,6 +50,8 @@ class AlignedRecognizer:
         return [self._match(query, candidate) for candidate in list(winners.values())[:top]]
 
     def _verify(self, query: BlobGraph, allowed: Array, top: int) -> list[_Candidate]:
+        if not allowed.any():
+            return []
         if len(query.deleted):
             proposals = [self._shortlist.by_parts(query, allowed, max(BY_ROOT + BY_PARTS, top))]
         else:
@@ -58,8 +60,6 @@ class AlignedRecognizer:
                 self._shortlist.by_parts(query, allowed, BY_PARTS),
             ]
         views, transforms = (np.concatenate(column) for column in zip(*proposals, strict=True))
-        if not len(views):
-            return []
         models, shares = [self._graphs[view] for view in views], regions(query)
         sketches = np.array([model.sketch for model in models])
         transforms = refine(query.sketch, known_cells(shares), sketches, transforms)

@@ -89,4 +89,6 @@ def _redraw(pixels: Array, opacity: Array) -> tuple[Array, tuple[float, float], 
     matrix = np.array([[zoom, 0, x - zoom * CENTRE], [0, zoom, y - zoom * CENTRE]])
     flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
     canvas = cv2.warpAffine(layers, matrix, (SIDE, SIDE), flags=flags)
-    return cv2.convertScaleAbs(canvas), (x, y), float(zoom)
+    # Thin strokes would otherwise fade as they shrink.
+    gain = 255 / max(float(canvas[..., 3].max()), 1e-3)
+    return cv2.convertScaleAbs(canvas, alpha=gain), (x, y), float(zoom)

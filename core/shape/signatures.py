@@ -7,6 +7,7 @@ import numpy as np
 
 from partgraph.core.arrays import Array, kernel
 from partgraph.core.shape import structure
+from partgraph.core.shape.figure import CENTRE, RADIUS
 from partgraph.core.shape.graph import BlobGraph
 from partgraph.core.shape.nodes import (
     ANISOTROPY,
@@ -18,6 +19,8 @@ from partgraph.core.shape.nodes import (
     RED,
     STRENGTH,
     WIDTH,
+    X,
+    Y,
 )
 
 BINS = 8
@@ -25,8 +28,8 @@ RANGES = ((0, 4), (0, np.pi), (0, np.pi), (-3, 3))
 """Of the histograms of `structure.RELATIONS`. The two angles are circular."""
 EMD_UNIT = 1 / BINS
 """The work of moving a whole histogram by one bin."""
-CONTENT_WEIGHTS = np.array([0.5, 0.7, 0.5, 0.7, 0.5, 1.5, 3.0, 3.0], np.float32)
-"""Polarity, anisotropy, log length, log width, log strength, lightness, two opponent colours."""
+CONTENT_WEIGHTS = np.array([0.5, 0.7, 0.5, 0.7, 0.5, 2, 6, 6, 1.3], np.float32)
+"""Polarity, anisotropy, log length, width and strength, three of colour, distance off centre."""
 
 
 @dataclass(frozen=True)
@@ -34,7 +37,7 @@ class Signatures:
     """Nodes as columns, `MAX_NODES` a graph, the unused ones zero.
 
     Attributes:
-        contents: (8, N) weighted node contents.
+        contents: (9, N) weighted node contents.
         geometry: (4 x BINS, N) cumulative histograms of the relations to siblings.
         topology: (MAX_NODES, N) topological signature vectors.
     """
@@ -57,11 +60,13 @@ class Signatures:
 
 
 def node_contents(nodes: Array) -> Array:
-    """(n, 8) what each feature is like in itself. Sizes are relative to the figure's."""
+    """(n, 9) what each feature is like in itself. Sizes are relative to the figure's."""
     red, green, blue = nodes[:, RED], nodes[:, GREEN], nodes[:, BLUE]
     colours = (red + green + blue) / 3, red - green, (red + green) / 2 - blue
     logs = np.log(nodes[:, [LENGTH, WIDTH, STRENGTH]])
-    return np.column_stack([nodes[:, [POLARITY, ANISOTROPY]], logs, *colours]) * CONTENT_WEIGHTS
+    offset = np.hypot(nodes[:, X] - CENTRE, nodes[:, Y] - CENTRE) / RADIUS
+    columns = nodes[:, [POLARITY, ANISOTROPY]], logs, *colours, offset
+    return np.asarray(np.column_stack(columns) * CONTENT_WEIGHTS)
 
 
 def geometric_signatures(graph: BlobGraph) -> Array:

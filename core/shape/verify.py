@@ -29,9 +29,8 @@ OUTLINE = 0.25
 """How much the silhouette adds to the lightness whose edges are compared."""
 SHIFT_COST = 0.002
 """For a part's moving by one cell."""
-OTHER_COLOUR = 0.01
+OTHER_COLOUR = 0.02
 """Colour costs level off from here: they pick out the same object, but not the same kind."""
-COLOUR_POWER = 1.0
 
 _TAPS = np.array([0.05, 0.165, 0.285], np.float32)
 _MARGIN = 3 * SIDE
@@ -88,7 +87,7 @@ def compare(
     costs += SHIFT_COST * np.array([0.25, 1])[:, None, None] * (SHIFTS**2).sum(axis=1)[:, None]
     # Roots before the mean: a few hidden parts then cost less than many slightly wrong ones.
     colour, edges = (np.sqrt(costs.min(axis=2)).mean(axis=-1) ** 2).T
-    total = np.minimum(edges, 1) * (colour / (colour + OTHER_COLOUR)) ** COLOUR_POWER
+    total = np.minimum(edges, 1) * colour / (colour + OTHER_COLOUR)
     return total, 2 * SHIFTS[costs[:, 1].argmin(axis=1)]
 
 
