@@ -25,6 +25,11 @@ def extent(points: Array, margin: float = 0.0) -> Box:
     return from_corners(points.min(axis=0) - margin, points.max(axis=0) + margin)
 
 
+def padded(box: Box, margin: float) -> Box:
+    """The box with a margin on every side."""
+    return extent(np.array(corners(box)), margin)
+
+
 def scaled(box: Box, factor: float) -> Box:
     """The box with its sides times `factor`, about the same centre."""
     half = np.array(box[2:]) * factor / 2

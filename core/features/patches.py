@@ -14,7 +14,7 @@ LONG_SIDE = 32
 BLANK_RANGE = 3
 """An image whose colours vary by no more than this shows nothing, and gets no nodes."""
 
-DIRECTION_WEIGHT = 0.5
+DIRECTION_WEIGHT = 0.4
 """Against a token's 1. More holds the shape better; less follows changes of viewpoint."""
 
 SCHEMA = Schema(

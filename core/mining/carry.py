@@ -39,11 +39,38 @@ def radius(points: Array) -> float:
     return max(float(np.sqrt(points.var(axis=0).sum())), 1.0)
 
 
+def spread(points: Array, merit: Array, count: int, taken: Array | None = None) -> Array:
+    """The indices of up to `count` points, chosen in turn by merit times distance to the rest."""
+    gaps = np.full(len(points), 4 * radius(points) if len(points) else 0.0)
+    if taken is not None:
+        gaps = np.linalg.norm(points[:, None] - taken, axis=2).min(axis=1)
+    merit, chosen = merit.astype(np.float64), []
+    for _ in range(min(count, len(points))):
+        chosen.append(int(np.argmax(merit * (gaps + 1e-3))))
+        merit[chosen[-1]] = -np.inf
+        gaps = np.minimum(gaps, np.linalg.norm(points - points[chosen[-1]], axis=1))
+    return np.array(chosen, int)
+
+
 def carry_box(transform: Array, box: Box) -> Box:
     """The box round the carried ellipse in `box`: its corners would inflate a turned object."""
     half = np.linalg.norm(transform[:, :2] * box[2:], axis=1) / 2
     middle = apply(transform, boxes.centre(box))
     return boxes.from_corners(middle - half, middle + half)
+
+
+def stretch_box(box: Box, source: Array, target: Array) -> Box:
+    """Move and stretch a box as the extent of the points moved, whichever point went where.
+
+    A fitted transform shrinks when a change of viewpoint or posture scrambles the parts.
+    """
+    distances = np.linalg.norm(target - np.median(target, axis=0), axis=1)
+    near = distances <= 2.5 * np.median(distances)
+    before, after = (np.quantile(p[near], [0.08, 0.92], axis=0) for p in (source, target))
+    slack = 0.05 * np.array([radius(source), radius(target)])  # For parts all in one line.
+    scale = (after[1] - after[0] + slack[1]) / (before[1] - before[0] + slack[0])
+    low, high = (after.mean(axis=0) + (c - before.mean(axis=0)) * scale for c in boxes.corners(box))
+    return boxes.from_corners(low, high)
 
 
 def carry_points(

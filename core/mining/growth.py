@@ -9,9 +9,7 @@ from partgraph.core.arrays import Array
 from partgraph.core.graph import Graph
 from partgraph.core.mining import carry, discovery
 from partgraph.core.mining.evidence import Evidence
-from partgraph.core.mining.locate import is_grid, view_box
 from partgraph.core.mining.model import View
-from partgraph.core.mining.objectness import backdrop
 from partgraph.core.mining.refit import estimate_attributes
 from partgraph.core.mining.settings import Mining
 from partgraph.core.pattern import DUMMY
@@ -25,22 +23,6 @@ SEED_GRAPHS = 2
 REACH = 2.0
 """New parts lie in this enlargement of the pattern's extent, so that it grows by steps."""
 
-AFFINITY = 0.15
-"""How much more like the parts than like the backdrop a tile must be, to be on the object."""
-
-
-def spread(points: Array, merit: Array, count: int, taken: Array | None = None) -> Array:
-    """The indices of up to `count` points, chosen in turn by merit times distance to the rest."""
-    gaps = np.full(len(points), 4 * carry.radius(points) if len(points) else 0.0)
-    if taken is not None:
-        gaps = np.linalg.norm(points[:, None] - taken, axis=2).min(axis=1)
-    merit, chosen = merit.astype(np.float64), []
-    for _ in range(min(count, len(points))):
-        chosen.append(int(np.argmax(merit * (gaps + 1e-3))))
-        merit[chosen[-1]] = -np.inf
-        gaps = np.minimum(gaps, np.linalg.norm(points - points[chosen[-1]], axis=1))
-    return np.array(chosen, int)
-
 
 def grow(view: View, evidence: Evidence, settings: Mining) -> tuple[View, Evidence]:
     """Add up to `settings.additions` parts whose penalty is within tau."""
@@ -53,49 +35,46 @@ def grow(view: View, evidence: Evidence, settings: Mining) -> tuple[View, Eviden
         transforms.append(carry.fit(view.layout[found], graph.points[assignment[found]])[0])
         allowed = np.ones(len(graph), bool)
         if not settings.published:
-            allowed = _on_object(view, graph, assignment[found], transforms[-1])
+            allowed = _within_reach(view, graph, transforms[-1])
+        if view.room is not None and not pools:
+            allowed = view.room.nodes
         pools.append(discovery.candidates(view.pattern, graph, assignment, allowed))
-    seeds = _seeds(evidence, pools)
+    seeds = _seeds(view, evidence, pools)
     if not len(seeds):
         return view, evidence
     if settings.solver == "trws":
         proposals = discovery.propose_by_trws(view.pattern, pools, evidence.shares)
     else:
         proposals = discovery.propose(view.pattern, pools, seeds, evidence.shares)
-    fit = np.flatnonzero((proposals.penalties <= view.tau) & (proposals.nodes != DUMMY).any(axis=0))
+    shown = proposals.nodes[: 1 if view.room else None] != DUMMY
+    fit = np.flatnonzero((proposals.penalties <= view.tau) & shown.any(axis=0))
     nodes = proposals.nodes[:, fit]
     layout = _positions(evidence, transforms, nodes)
     if settings.published:
         order = np.argsort(proposals.penalties[fit], kind="stable")
     else:
-        order = spread(layout, np.maximum(proposals.contrast[fit], 1e-6), len(fit), view.layout)
+        order = carry.spread(
+            layout, np.maximum(proposals.contrast[fit], 1e-6), len(fit), view.layout
+        )
     nodes, chosen = _distinct(nodes, order, room)
     return _extended(view, evidence, nodes, layout[chosen])
 
 
-def _on_object(view: View, graph: Graph, matched: Array, transform: Array) -> Array:
-    """Which nodes of a graph may join the pattern."""
-    if not is_grid(graph):
-        if graph.schema.front_end == "graphs":
-            return np.ones(len(graph), bool)
-        region = view.example.box or boxes.scaled(view_box(view), REACH)
-        return boxes.contains(region, carry.apply(carry.invert(transform), graph.points))
-    if not len(matched):
-        return np.zeros(len(graph), bool)
-    region = boxes.scaled(boxes.extent(graph.points[matched]), REACH)
-    attributes = graph.attributes()
-    like_parts = (attributes @ attributes[matched].T).max(axis=1)
-    far = backdrop(graph)
-    far = far[like_parts[far] <= np.median(like_parts[far])] if len(far) else far
-    like_backdrop = (attributes @ attributes[far].T).max(axis=1, initial=0)
-    return boxes.contains(region, graph.points) & (like_parts > like_backdrop + AFFINITY)
+def _within_reach(view: View, graph: Graph, transform: Array) -> Array:
+    """(n,) which nodes of a graph lie where the pattern may grow."""
+    if not graph.has_positions:
+        return np.ones(len(graph), bool)
+    region = view.example.box or boxes.scaled(boxes.extent(view.layout), REACH)
+    if view.room is not None:
+        region = boxes.scaled(view.room.box, 1.3)
+    return boxes.contains(region, carry.apply(carry.invert(transform), graph.points))
 
 
-def _seeds(evidence: Evidence, pools: list[discovery.Candidates]) -> Array:
-    """Candidates of the best graphs, spread over the object."""
+def _seeds(view: View, evidence: Evidence, pools: list[discovery.Candidates]) -> Array:
+    """Candidates of the best graphs, spread over the object and away from its parts."""
     seeds = []
-    for graph, pool in zip(evidence.graphs[:SEED_GRAPHS], pools, strict=False):
-        chosen = spread(graph.points[pool.nodes], np.ones(len(pool.nodes)), SEEDS)
+    for graph, pool in zip(evidence.graphs[: 1 if view.room else SEED_GRAPHS], pools, strict=False):
+        chosen = carry.spread(graph.points[pool.nodes], np.ones(len(pool.nodes)), SEEDS)
         seeds.append(pool.vectors[chosen])
     return np.concatenate(seeds)
 

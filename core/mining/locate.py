@@ -5,24 +5,26 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from partgraph.core import boxes
 from partgraph.core.arrays import Array, Box
-from partgraph.core.features import front_end
 from partgraph.core.graph import Graph
 from partgraph.core.matching import Search, matches, squared_distances
 from partgraph.core.mining import carry
-from partgraph.core.mining.model import Looking, Model, View
+from partgraph.core.mining.model import Model, View
 from partgraph.core.mining.objectness import objectness
+from partgraph.core.mining.tiles import is_grid
 from partgraph.core.pattern import Match, Pattern
 
 GRID_SEARCH = Search(anchors=32, starts=3, shaken=0)
 """Enough where nodes tile the image: their unary attributes nearly settle the match."""
 
-BACKGROUND_COST = 0.4
+BACKGROUND_COST = 0.25
 """Added to the unary penalty of a node whose objectness is 0."""
 
-POSE_COST = 0.02
+MIRROR_COST, TURN_COST = 0.02, 0.03
 """The quality that a mirrored or turned match must gain, so that symmetric objects stay upright."""
+
+TURNS = 0, 45, -45, 90, -90, 135, -135, 180
+"""In degrees. A match tolerates half of the step."""
 
 
 @dataclass(frozen=True)
@@ -70,14 +72,12 @@ class Placement:
     quality: float
 
 
-def is_grid(graph: Graph) -> bool:
-    """Whether the graph's nodes tile its image."""
-    return front_end(graph.schema.front_end).grid is not None
-
-
-def poses(looking: Looking, graph: Graph) -> list[Pose]:
-    """The poses worth a search of their own."""
-    return [UPRIGHT, Pose(True)] if looking.mirror and is_grid(graph) else [UPRIGHT]
+def poses(mirror: bool, rotate: bool, graph: Graph) -> list[Pose]:
+    """The poses that get a search of their own. Only tiles keep their attributes in them."""
+    if not is_grid(graph):
+        return [UPRIGHT]
+    turns = TURNS if rotate else (0,)
+    return [Pose(flip, turn) for turn in turns for flip in (False, True)[: 1 + mirror]]
 
 
 def solve(pattern: Pattern, graph: Graph, solver: str, costs: Array | None = None) -> list[Match]:
@@ -100,11 +100,6 @@ def view_costs(model: Model, graph: Graph) -> list[Array]:
     return costs
 
 
-def view_box(view: View) -> Box:
-    """The user's box or, without one, the pattern's extent."""
-    return view.example.box or boxes.extent(view.layout, 0.1 * carry.radius(view.layout))
-
-
 def place(view: View, index: int, graph: Graph, match: Match, pose: Pose = UPRIGHT) -> Placement:
     """Where a match puts the view."""
     found = match.found
@@ -112,23 +107,27 @@ def place(view: View, index: int, graph: Graph, match: Match, pose: Pose = UPRIG
     trust = np.zeros(len(found))
     transform, trust[found] = carry.fit(view.layout[found], upright)
     transform = carry.compose(pose.transform, transform)
-    box = carry.carry_box(transform, view_box(view))
+    box = carry.carry_box(transform, view.box)
+    if is_grid(graph) and found.sum() >= 6:
+        turn = pose.transform
+        source = carry.apply(turn, view.layout[found])
+        box = carry.stretch_box(
+            carry.carry_box(turn, view.box), source, graph.points[match.assignment[found]]
+        )
     return Placement(index, pose, match, transform, trust, box, quality(view.pattern, match, pose))
 
 
 def quality(pattern: Pattern, match: Match, pose: Pose) -> float:
     """The share of the all-dummy energy that a match saves."""
     nothing = len(pattern) * (pattern.dummy_unary + pattern.dummy_pairwise)
-    return (1 - match.energy / max(nothing, 1e-9)) - POSE_COST * (pose != UPRIGHT)
+    unusual = MIRROR_COST * pose.mirrored + TURN_COST * bool(pose.degrees)
+    return 1 - match.energy / max(nothing, 1e-9) - unusual
 
 
-def locate(
-    model: Model, graph: Graph, tried: Sequence[Pose] = (), costs: Sequence[Array] = ()
-) -> Placement:
-    """The best placement of any view in any pose."""
-    costs = costs or view_costs(model, graph)
+def locate(model: Model, graph: Graph, costs: Sequence[Array], tried: Sequence[Pose]) -> Placement:
+    """The best placement of any view in any of the `tried` poses, given its `view_costs`."""
     found = []
-    for pose in tried or poses(model.looking, graph):
+    for pose in tried:
         for index, view in enumerate(model.views):
             match = solve(view.pattern, pose.upright(graph), model.looking.solver, costs[index])[0]
             found.append((quality(view.pattern, match, pose), index, match, pose))

@@ -1,5 +1,6 @@
 """One iteration of mining (Zhang et al., Fig. 6)."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 
@@ -8,10 +9,11 @@ import numpy as np
 from partgraph.core.mining import objectness, parameters
 from partgraph.core.mining.evidence import Evidence
 from partgraph.core.mining.growth import grow
-from partgraph.core.mining.locate import Placement, locate, view_box
-from partgraph.core.mining.model import Model, Step, View
+from partgraph.core.mining.locate import Placement, locate, poses, view_costs
+from partgraph.core.mining.model import Model, Step, View, layout_box
 from partgraph.core.mining.refit import estimate_attributes, sound_parts
 from partgraph.core.mining.settings import Mining
+from partgraph.core.mining.tiles import is_grid
 from partgraph.core.scene import Collection, Scene
 
 MATCHED_SHARE = 0.4
@@ -27,18 +29,29 @@ objects, and more images that lack the object."""
 TOLERANCE = 0.5
 """Where the default tau lies, from the parts' mean penalty (0) to that of a missing part (1)."""
 
+ALPHA = 1.0
 STEADY = 3
 """Mining has converged when the pattern's size has stood for this many iterations (section 6)."""
 
 
 def iterate(model: Model, collection: Collection, settings: Mining) -> Model:
     """Match the model to the collection, and learn from the best matches."""
+    return with_best_images(_learn, model, collection, settings)
+
+
+def with_best_images(
+    learn: Callable[[Model, list[Placement], Mining, list[Scene]], Model],
+    model: Model,
+    collection: Collection,
+    settings: Mining,
+) -> Model:
+    """Call `learn` with the best placements, and the scenes of the examples and then of those."""
     others = sample(model, collection, settings)
     placements = collection.map(partial(locate_in, model), others)
     chosen = best_images(placements, len(model.history), settings)
     indices = [example.scene for example in model.examples] + [others[k] for k in chosen]
     return collection.gather(
-        partial(_learn, model, [placements[k] for k in chosen], settings), indices
+        partial(learn, model, [placements[k] for k in chosen], settings), indices
     )
 
 
@@ -50,7 +63,8 @@ def sample(model: Model, collection: Collection, settings: Mining) -> list[int]:
 
 def locate_in(model: Model, scene: Scene) -> Placement:
     """`locate`, for `Collection.map`."""
-    return locate(model, scene.graph)
+    graph = scene.graph
+    return locate(model, graph, view_costs(model, graph), poses(model.looking.mirror, False, graph))
 
 
 def best_images(placements: list[Placement], iteration: int, settings: Mining) -> list[int]:
@@ -92,6 +106,8 @@ def step(view: View, evidence: Evidence, settings: Mining) -> tuple[View, Step]:
     kept = sound_parts(penalties, view.tau, settings.deletions)
     view, evidence = grow(view.take(kept), evidence.take(kept), settings)
     after, energy = len(view.pattern), float(penalties.mean())
+    if view.example.box is None and view.room is None:
+        view = replace(view, box=layout_box(view.layout))
     return view, Step(after, after - len(kept), before - len(kept), energy, len(evidence.graphs))
 
 
@@ -105,7 +121,9 @@ def estimate_parameters(view: View, evidence: Evidence, settings: Mining) -> Vie
     if settings.published and not settings.learn_weights:
         return view
     matches = evidence.matches(pattern)[1:]
-    pattern = parameters.dummy_penalties(pattern, graphs, matches)
+    pattern = parameters.dummy_penalties(
+        pattern, graphs, matches, ALPHA if is_grid(graphs[0]) else 0.5
+    )
     usual = float(np.mean([match.penalties for match in matches]))
     tau = usual + TOLERANCE * (pattern.dummy_unary + pattern.dummy_pairwise - usual)
     return replace(view, pattern=pattern, tau=settings.tau or tau)
@@ -132,7 +150,7 @@ def _learn(
     converged = len(history) >= STEADY and all(s.added == s.deleted for s in history[-STEADY:])
     weights = model.objectness
     if weights is not None:
-        found = [view_box(view) for view in views] + [each.box for each in placements]
+        found = [view.box for view in views] + [each.box for each in placements]
         graphs = [scene.graph for scene in scenes]
         weights = objectness.train(graphs, found, shares(len(views), len(scenes), settings))
     return replace(model, views=views, objectness=weights, history=history, converged=converged)

@@ -4,8 +4,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from partgraph.core.arrays import Array
+from partgraph.core import boxes
+from partgraph.core.arrays import Array, Box
 from partgraph.core.graph import Schema
+from partgraph.core.mining.surface import Surface
+from partgraph.core.mining.tiles import Region
 from partgraph.core.pattern import Pattern
 from partgraph.core.scene import Example
 
@@ -18,6 +21,10 @@ class View:
         nodes: (m,) each part's node in the example's graph, or the dummy.
         layout: (m, 2) each part's position in the example's pixels.
         tau: The threshold of Definition 2c.
+        box: The user's box or, without one, the object's extent in the example.
+        room: Where nodes tile the image: the example's tiles that may become parts.
+        looseness: The sides of the user's box over those of the outline that objectness draws.
+        surface: For carrying the user's points, where nodes tile the image.
     """
 
     pattern: Pattern
@@ -25,6 +32,16 @@ class View:
     nodes: Array
     layout: Array
     tau: float
+    box: Box
+    room: Region | None = None
+    looseness: tuple[float, float] = (1.0, 1.0)
+    surface: Surface | None = None
+
+    def reach(self, box: Box) -> Box:
+        """What the parts and the box cover together, if the box lies at `box`, mirrored or not."""
+        corners = np.vstack([self.layout, *boxes.corners(self.box)])
+        half = np.abs(corners - boxes.centre(self.box)).max(axis=0) / self.box[2:] * box[2:]
+        return boxes.from_corners(boxes.centre(box) - half, boxes.centre(box) + half)
 
     def take(self, parts: Array) -> "View":
         """The view with only the parts of these indices."""
@@ -61,7 +78,7 @@ class Model:
         views: One pattern for each example. Parts are numbered through all of them.
         objectness: (D + 1,) a linear score of whether a node is in the object's box, for front
             ends whose nodes tile the image.
-        calibration: The two numbers that turn a match's quality into a score.
+        calibration: The strength that scores 0.5, and the rise that multiplies the odds by e.
         threshold: The least score that labels an image by default.
     """
 
@@ -73,6 +90,16 @@ class Model:
     point_names: tuple[str, ...] = ()
     history: tuple[Step, ...] = ()
     converged: bool = False
+
+    def score(self, strength: float) -> float:
+        """An instance's strength on the scale of 0 to 1."""
+        middle, width = self.calibration
+        return float(1 / (1 + np.exp(np.clip((middle - strength) / width, -30, 30))))
+
+    @property
+    def point_count(self) -> int:
+        """The number of the user's points."""
+        return max(0 if each.points is None else len(each.points) for each in self.examples)
 
     @property
     def pattern(self) -> Pattern:
@@ -103,3 +130,8 @@ class Model:
     def layout(self) -> Array:
         """(m, 2) the first pattern's parts, in pixels of the first example."""
         return np.asarray(self.views[0].layout)
+
+
+def layout_box(layout: Array) -> Box:
+    """The extent of a pattern's parts, with a margin for their own size."""
+    return boxes.extent(layout, 0.05 * float(np.ptp(layout, axis=0).max()) + 1)

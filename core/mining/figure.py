@@ -1,0 +1,52 @@
+"""The whole object in one image, grown from some of its tiles. It bounds a pattern's growth."""
+
+import numpy as np
+
+from partgraph.core.arrays import Array
+from partgraph.core.graph import Graph
+from partgraph.core.mining import tiles
+from partgraph.core.mining.objectness import backdrop, objectness, regress
+from partgraph.core.picture import Picture
+
+RIDGE = 0.01
+"""More spreads further from the seeds over what resembles them."""
+
+SURE = 0.45
+"""The share of a figure's tiles that may become parts. The rest are likelier to be its halo."""
+
+
+def figure(graph: Graph, seeds: Array) -> tiles.Region:
+    """The connected tiles that are more like the `seeds` (node indices) than like the backdrop."""
+    attributes = graph.attributes()
+    positive = np.isin(np.arange(len(graph)), seeds)
+    weights = np.where(positive, np.minimum(tiles.saliency(graph), 3), backdrop(graph, 1 / 2))
+    for _ in range(2):
+        used = weights > 0
+        solution = regress(attributes[used], positive[used], weights[used], RIDGE, rounds=0)
+        scores = objectness(solution, attributes)
+        positive = scores >= min(0.55, scores.max())
+        weights = (positive | (scores < 0.25)).astype(np.float32)
+    return tiles.outline(graph, scores, seeds, 0.55)
+
+
+def sure_tiles(graph: Graph, region: tiles.Region, picture: Picture | None) -> Array:
+    """(n,) the region's tiles whose colours are least like its surroundings'.
+
+    A tile beside an object gets much the same token as one on it, but not the same pixels.
+    """
+    import cv2
+
+    rows, columns = tiles.grid_shape(graph)
+    inside = region.nodes.reshape(rows, columns)
+    around = (cv2.dilate(inside.view(np.uint8), np.ones((5, 5), np.uint8)) > 0) & ~inside
+    if picture is None or not around.any():
+        return region.nodes
+    pixels = cv2.resize(picture.pixels, (columns * 6, rows * 6), interpolation=cv2.INTER_AREA)
+    colours = ((pixels // 24).astype(int) @ (1, 11, 121)).reshape(rows, 6, columns, 6)
+    colours = colours.transpose(0, 2, 1, 3)
+    own, other = (
+        np.bincount(colours[zone].ravel(), minlength=11**3) / zone.sum()
+        for zone in (inside, around)
+    )
+    belief = (own / (own + other + 1e-9))[colours].mean(axis=(2, 3)).ravel()
+    return np.asarray(region.nodes & (belief >= np.quantile(belief[region.nodes], 1 - SURE)))

@@ -1,0 +1,185 @@
+"""Find every instance of the object in a scene."""
+
+from dataclasses import dataclass, field, replace
+from functools import cache
+
+import numpy as np
+
+from partgraph.core import boxes
+from partgraph.core.arrays import Array, Box
+from partgraph.core.graph import Graph
+from partgraph.core.mining import carry, tiles, zoom
+from partgraph.core.mining.locate import Placement, locate, poses, view_costs
+from partgraph.core.mining.model import Model, View
+from partgraph.core.mining.objectness import objectness
+from partgraph.core.scene import Scene
+
+MOST = 12
+"""Instances in one image."""
+
+SMALL = 9.0
+"""An object under this many tiles across has too few for its parts, and needs a second look."""
+
+LOOKS = 4
+"""Second looks at one image. Each takes about a quarter of the first look's time."""
+
+FAINT = 0.5
+"""A region is a candidate if its objectness reaches this share of the image's highest."""
+
+CORE = 0.85
+"""At this height on the objectness map, instances that touch come apart."""
+
+GEOMETRY = 0.3
+"""The share of the parts' box in the final one; the rest is the outline's. The parts tell
+neighbouring objects apart, and the outline follows changes of viewpoint."""
+
+SAME = 0.5
+"""Two boxes are one instance if they share this much of the smaller."""
+
+
+@dataclass(frozen=True)
+class Instance:
+    """One candidate object.
+
+    Attributes:
+        graph: Where it was matched: the scene's graph, or a second look.
+        box: In the graph's coordinates.
+        strength: The evidence for it; `Model.calibration` turns this into a score.
+        frame: From the graph's coordinates to the image's.
+    """
+
+    graph: Graph
+    placement: Placement
+    box: Box
+    strength: float
+    frame: Array = field(default_factory=lambda: np.eye(2, 3))
+    info: dict = field(default_factory=dict)
+
+    @property
+    def image_box(self) -> Box:
+        """The box in the image's coordinates."""
+        return carry.carry_box(self.frame, self.box)
+
+
+def best_instance(
+    model: Model, graph: Graph, free: Array | None = None, rotate: bool = False
+) -> Instance:
+    """The best match among the `free` nodes, with its box."""
+    costs = view_costs(model, graph)
+    if free is not None:
+        costs = [np.where(free, cost, np.inf) for cost in costs]
+    found = locate(model, graph, costs, poses(model.looking.mirror, rotate, graph))
+    box = boxes.clipped(found.box, graph.size)
+    nodes = found.match.assignment[found.match.found]
+    if model.objectness is None or not len(nodes):
+        agreement = found.trust.mean() if graph.has_positions else 1.0
+        return Instance(graph, found, box, found.quality * float(np.sqrt(agreement)))
+    scores = objectness(model.objectness, graph.attributes())
+    if free is not None:
+        scores = np.where(free, scores, np.minimum(scores, 0.2))
+    outlined = _fitted(model.views[found.view], tiles.outline(graph, scores, nodes).box)
+    info = dict(
+        q=found.quality,
+        o=float(np.clip(scores[nodes], 0, 1).mean()),
+        tr=found.trust.mean(),
+        agree=boxes.overlap(outlined, box),
+        blob=outlined,
+        geo=box,
+        found=found.match.found.mean(),
+    )
+    x, y, width, height = GEOMETRY * np.array(box) + (1 - GEOMETRY) * np.array(outlined)
+    return Instance(graph, found, (x, y, width, height), found.quality, info=info)
+
+
+def _fitted(view: View, outline: Box) -> Box:
+    """An outline, drawn as tightly or loosely as the user drew the example's box."""
+    half = np.multiply(outline[2:], view.looseness) / 2
+    return boxes.from_corners(boxes.centre(outline) - half, boxes.centre(outline) + half)
+
+
+def instances(model: Model, scene: Scene, least: float = 0.0) -> list[Instance]:
+    """Distinct candidates, strongest first. The search may stop at one weaker than `least`."""
+    if not len(scene.graph):
+        return []
+    if model.objectness is None:
+        found = _one_by_one(model, scene.graph, least)
+    else:
+        found = _by_region(model, scene, objectness(model.objectness, scene.graph.attributes()))
+    kept: list[Instance] = []
+    for each in sorted(found, key=lambda each: -each.strength):
+        if not scene.graph.has_positions or not any(_same(each, other) for other in kept):
+            kept.append(each)
+    return kept[:MOST]
+
+
+def _same(first: Instance, second: Instance) -> bool:
+    one, other = first.image_box, second.image_box
+    return boxes.intersection(one, other) >= SAME * min(boxes.area(one), boxes.area(other))
+
+
+def remaining(found: Instance) -> Array:
+    """(n,) the nodes that an instance leaves to others."""
+    graph, match = found.graph, found.placement.match
+    free = ~(boxes.contains(found.box, graph.points) & graph.has_positions)
+    free[match.assignment[match.found]] = False
+    return np.asarray(free)
+
+
+def _one_by_one(model: Model, graph: Graph, least: float) -> list[Instance]:
+    found = [best_instance(model, graph)]
+    free = remaining(found[0])
+    while len(found) < MOST and found[-1].strength > least and free.any():
+        found.append(best_instance(model, graph, free))
+        free &= remaining(found[-1])
+    return found[:1] + [each for each in found[1:] if each.strength > least]
+
+
+def _candidates(graph: Graph, scores: Array) -> list[tiles.Region]:
+    """Regions of high objectness, and the cores of those that may hold more than one object."""
+    top = min(1.0, float(scores.max()))
+    found = []
+    for region in tiles.regions(graph, scores, tiles.height(scores, top, FAINT)):
+        own = np.where(region.nodes, scores, np.minimum(scores, 0))
+        whole = tiles.outline(graph, own, np.array([own.argmax()]))
+        peak = float(np.quantile(scores[whole.nodes], 0.95))
+        cores = tiles.regions(graph, own, tiles.height(scores, peak, CORE))
+        largest = max((core.nodes.sum() for core in cores), default=0)
+        cores = [core for core in cores if core.nodes.sum() >= 0.25 * largest]
+        found.append(whole)
+        if len(cores) > 1 or largest < 0.15 * whole.nodes.sum():
+            margin = 0.1 * np.sqrt(
+                [boxes.area(core.box) for core in cores]
+            ) + 0.3 * tiles.cell_size(graph)
+            found += [
+                replace(c, box=boxes.padded(c.box, m)) for c, m in zip(cores, margin, strict=True)
+            ]
+    return sorted(found, key=lambda region: -np.sort(scores[region.nodes])[-3:].sum())[: 2 * MOST]
+
+
+def _by_region(model: Model, scene: Scene, scores: Array) -> list[Instance]:
+    graph, cell = scene.graph, tiles.cell_size(scene.graph)
+    picture = cache(scene.picture) if scene.picture and model.looking.zoom else None
+    looks = LOOKS if picture else 0
+    found: list[Instance] = []
+    for region in _candidates(graph, scores):
+        reach = model.views[0].reach(region.box)
+        near = boxes.contains(boxes.padded(reach, 0.15 * max(reach[2:]) + cell), graph.points)
+        small = np.sqrt(boxes.area(reach)) < SMALL * cell
+        each = None
+        if small and picture and looks:
+            looks -= 1
+            close, frame = zoom.look(scene, picture(), zoom.window(reach, graph.size), np.eye(2, 3))
+            if len(close):
+                each = replace(best_instance(model, close, None, model.looking.rotate), frame=frame)
+        if each is None:
+            each = best_instance(model, graph, near, model.looking.rotate and not small)
+            if small:
+                each = replace(each, box=region.box)
+        each.info.update(
+            peak=float(scores[region.nodes].max()),
+            small=small,
+            n=int(region.nodes.sum()),
+            first=region.box,
+        )
+        found.append(each)
+    return found
