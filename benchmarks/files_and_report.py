@@ -71,9 +71,10 @@ def reporting(demo: Demo, count: int) -> None:
         size = path.write_bytes(report())
         with open_page(path) as page:
             opening = seconds(lambda: (page.reload(), page.wait_for_selector("#strips canvas")))
+    coco = seconds(partial(write_coco, labels))
     print(
         f"{count:,} images: report of {size / 1e6:.1f} MB written in {seconds(report):.2f} s, "
-        f"opened in {opening:.2f} s; detections.json in {seconds(partial(write_coco, labels)):.2f} s"
+        f"opened in {opening:.2f} s; detections.json in {coco:.2f} s"
     )
 
 

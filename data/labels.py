@@ -30,6 +30,11 @@ class LabelledImage:
     time: float | None = None
     best_score: float | None = None
 
+    @property
+    def score(self) -> float:
+        """The best score in this image, kept or not."""
+        return float(max((one.score for one in self.detections), default=self.best_score or 0))
+
 
 @dataclass(frozen=True)
 class Labels:
@@ -83,6 +88,11 @@ class Sheet:
     objects: Sequence[Marked]
     size: tuple[float, float] | None = None
     relative: bool = False
+
+
+def least_certain(images: Sequence[LabelledImage], threshold: float) -> list[int]:
+    """The images' indices, starting with those whose scores are nearest the threshold."""
+    return sorted(range(len(images)), key=lambda number: abs(images[number].score - threshold))
 
 
 def keypoints(detection: Detection) -> Array:

@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 from partgraph.core.errors import InputError, UnreadableFile
 from partgraph.core.picture import Picture
@@ -99,6 +100,13 @@ def load_labels(results: Place) -> Labels:
     return read_coco(read_file(path, limit=16 << 30), str(path))
 
 
+def load_record(results: Place) -> dict[str, Any]:
+    """The `run.json` of an output folder, or nothing."""
+    path = Path(locations.absolute(results), "run.json")
+    record = read_json(read_file(path), str(path)) if path.is_file() else None
+    return record if isinstance(record, dict) else {}
+
+
 def _targets(formats: Iterable[str]) -> dict[str, str]:
     names = [name for words in formats for name in words.lower().replace(",", " ").split()]
     for name in names or [""]:
@@ -128,9 +136,7 @@ def _check_formats(labels: Labels, sets: list[str], overlay: bool, origin: Path)
 
 
 def _source(origin: Path, given: Place | None) -> str:
-    if given is None and (origin / "run.json").is_file():
-        record = read_json(read_file(origin / "run.json"), str(origin / "run.json"))
-        given = record.get("input") if isinstance(record, dict) else None
+    given = given or load_record(origin).get("input")
     source = locations.absolute(given) if given else ""
     if not (locations.is_url(source) or os.path.exists(source)):
         missing = f"{source} is not there" if source else f"{origin} does not record its input"

@@ -15,7 +15,7 @@ from partgraph.core.arrays import Array, Box
 from partgraph.core.detection import VISIBLE, Detection
 from partgraph.core.picture import Picture
 from partgraph.data.drawing import BOX_COLOUR, neighbours, part_colours
-from partgraph.data.labels import LabelledImage, Labels, keypoints
+from partgraph.data.labels import LabelledImage, Labels, keypoints, least_certain
 from partgraph.data.names import printable
 from partgraph.data.report import charts, page
 
@@ -71,12 +71,12 @@ def mining_report(
         link: The input folder's URL from the page, as `page.folder_link` gives it.
     """
     images = labels.images
-    scores = np.array([_score(image) for image in images])
+    scores = np.array([image.score for image in images])
     found = np.array([bool(image.detections) for image in images], bool)
     best_first = np.argsort(-scores, kind="stable")
     lists = {
         "found": best_first[found[best_first]].tolist(),
-        "uncertain": np.argsort(np.abs(scores - threshold), kind="stable").tolist(),
+        "uncertain": least_certain(images, threshold),
         "absent": best_first[~found[best_first]].tolist(),
     }
     start = [n for n, image in enumerate(images) if template and image.name == template.image]
@@ -116,10 +116,6 @@ def mining_report(
     )
 
 
-def _score(image: LabelledImage) -> float:
-    return float(max((one.score for one in image.detections), default=image.best_score or 0))
-
-
 def _spread(best_first: list[int]) -> list[int]:
     """Samples from the best three quarters: the worst matches say little about a part."""
     pool = best_first[: max(SAMPLES, len(best_first) * 3 // 4)]
@@ -142,7 +138,7 @@ def _entry(image: LabelledImage, with_parts: bool, preview: str | None) -> dict[
     entry = {
         "name": printable(image.name),
         "size": [int(side) for side in image.size],
-        "score": round(_score(image), 3),
+        "score": round(image.score, 3),
         "objects": [_object(detection, with_parts) for detection in image.detections],
     }
     if entry["name"] != image.name:

@@ -1,0 +1,74 @@
+"""`partgraph pick`."""
+
+import contextlib
+import shlex
+import threading
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from partgraph.pipeline.commands.options import say
+
+
+def pick(
+    input: Annotated[str, typer.Argument(metavar="INPUT", help="A folder of images, or a video.")],
+    output: Annotated[
+        str, typer.Option("--output", "-o", metavar="FILE", help="The annotation file to save.")
+    ] = "annotation.json",
+    after: Annotated[
+        str | None,
+        typer.Option(metavar="OUT", help="List the least certain images of this run first."),
+    ] = None,
+    port: Annotated[
+        int, typer.Option(min=0, max=65535, metavar="N", help="On 127.0.0.1; 0 is any free one.")
+    ] = 0,
+    browser: Annotated[bool, typer.Option(help="Open the page.")] = True,
+) -> None:
+    """Mark the object in a browser, and save the marks for mine --annotation.
+
+    Example: partgraph pick photos -o annotation.json
+    """
+    import webbrowser
+
+    from partgraph.core.errors import InputError
+    from partgraph.data import locations
+    from partgraph.data.inputs import scan
+    from partgraph.data.picker import Picker
+    from partgraph.data.sources import Source
+
+    file = Path(locations.absolute(output))
+    if file.suffix.lower() != ".json":
+        raise InputError(f"The annotation file must end in .json, and {output} does not.")
+    inputs = scan(input, kinds=("image", "video"))
+    names = inputs.names if after is None else _doubtful_first(inputs.names, after)
+    with Picker(
+        names, lambda name, side: Source(inputs.named(name)).picture(side), file, port
+    ) as picker:
+        say(f"Mark the object at {picker.url}")
+        say("Press Save and finish there, or Ctrl-C here.")
+        if browser:  # Some browsers do not return until they close.
+            threading.Thread(target=webbrowser.open, args=(picker.url,), daemon=True).start()
+        with contextlib.suppress(KeyboardInterrupt):
+            picker.serve_forever(poll_interval=0.1)
+    if picker.saved is None:
+        return say("Nothing was saved.")
+    count = len(picker.saved.images)
+    say(f"{output} marks {count} image{'s' * (count != 1)}. Next:")
+    say(
+        "  "
+        + shlex.join(["partgraph", "mine", input, "--annotation", output, "-o", after or "out"])
+    )
+
+
+def _doubtful_first(names: list[str], results: str) -> list[str]:
+    from partgraph.core.errors import InputError
+    from partgraph.data.labels import least_certain
+    from partgraph.pipeline.exporting import load_labels, load_record
+
+    images, present = load_labels(results).images, set(names)
+    order = least_certain(images, load_record(results).get("threshold", 0))
+    doubtful = [images[number].name for number in order if images[number].name in present]
+    if not doubtful:
+        raise InputError(f"The results in {results} are not of these images.")
+    return list(dict.fromkeys([*doubtful, *names]))

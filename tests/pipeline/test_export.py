@@ -1,0 +1,110 @@
+import io
+import json
+import shutil
+import subprocess
+import sys
+import urllib.request
+
+import numpy as np
+import pytest
+from samples import chart, detection, film, labels_for, saved
+
+from partgraph.core.errors import InputError
+from partgraph.data.annotations import read_annotation
+from partgraph.data.coco import write_coco
+from partgraph.data.labels import LabelledImage, Labels
+from partgraph.data.video import frame_name, read_frames, scan_video
+from partgraph.pipeline.exporting import export
+
+NAMES = ["a.png", "sub/b.png", "c.png"]
+COMMAND = [sys.executable, "-c", "from partgraph.pipeline.cli import main; main()"]
+
+
+def finished(out, labels, source):
+    out.mkdir()
+    (out / "detections.json").write_bytes(write_coco(labels))
+    (out / "run.json").write_text(json.dumps({"input": str(source), "threshold": 0.5}))
+    return out
+
+
+@pytest.fixture
+def out(tmp_path):
+    (tmp_path / "photos/sub").mkdir(parents=True)
+    for name in NAMES:
+        (tmp_path / "photos" / name).write_bytes(saved(chart()))
+    return finished(tmp_path / "out", labels_for(NAMES), tmp_path / "photos")
+
+
+def test_the_command_exports_and_names_what_it_skipped(out):
+    (out.parent / "photos/c.png").unlink()
+    arguments = ["export", out, "yolo,csv", "crops", "--min-score", "0.6"]
+    done = subprocess.run([*COMMAND, *arguments], capture_output=True, text=True)
+    assert done.returncode == 3 and "c.png" in done.stderr and "detections.csv" in done.stdout
+    marks = read_annotation([out / "yolo"], NAMES, lambda name: (96, 64)).marks
+    assert [mark.image for mark in marks] == NAMES[:2]
+    assert (out / "yolo/images/train/sub/b.png").read_bytes() == saved(chart())
+    assert (out / "crops/sub/b_1.jpg").exists()
+
+
+def test_nothing_of_the_users_is_replaced(out):
+    (out / "detections.csv").write_text("mine")
+    with pytest.raises(InputError, match="not written by partgraph"):
+        export(out, ["labelme", "csv"])
+    assert (out / "detections.csv").read_text() == "mine" and not (out / "labelme").exists()
+    export(out, "labelme")
+    assert not export(out, "labelme", parts=True).set_aside
+    (out / "labelme/a.json").write_text("corrected")
+    (kept,) = export(out, "labelme").set_aside
+    assert (kept / "a.json").read_text() == "corrected"
+
+
+def test_images_that_have_moved(out):
+    moved = shutil.move(out.parent / "photos", out.parent / "moved")
+    with pytest.raises(InputError, match="--input"):
+        export(out, "voc")
+    assert not (export(out, "voc", images=False).paths["voc"] / "JPEGImages").exists()
+    assert (export(out, "voc", input=moved).paths["voc"] / "JPEGImages/a.png").exists()
+
+
+@pytest.mark.parametrize(
+    "name, message", [("coco", "already"), ("video", "not of a video"), ("graphml", "no model")]
+)
+def test_formats_that_do_not_apply(out, name, message):
+    with pytest.raises(InputError, match=message):
+        export(out, name)
+
+
+def test_a_video_gives_an_overlay_and_frames(tmp_path):
+    grey = [np.full((240, 320, 3), 10 * number, np.uint8) for number in range(9)]
+    (tmp_path / "clip.mp4").write_bytes(film(grey))
+    frames = [
+        LabelledImage(frame_name(n), (320, 240), (detection((20.0 * n, 50, 90, 90)),), n, n / 10)
+        for n in (0, 4, 8)
+    ]
+    out = finished(tmp_path / "out", Labels(frames, ("a", "b", "c"), 2), tmp_path / "clip.mp4")
+    paths = export(out, ["video", "yolo", "csv"]).paths
+    file = io.BytesIO(paths["video"].read_bytes())
+    video = scan_video(file, "overlay")
+    assert video.times == pytest.approx([0, 0.4, 0.8])
+    for number, picture in read_frames(file, video, range(3)):
+        assert picture.pixels[200].mean() == pytest.approx(40 * number, abs=3)
+        assert picture.pixels[100, 80 * number, 1] > 140
+    assert (paths["yolo"] / "images/train/frame_000008.jpg").exists()
+    assert '"frame_000004.jpg",4,0.4,' in paths["csv"].read_text("utf-8")
+
+
+def test_pick_lists_the_least_certain_first_and_ends_on_finish(out):
+    file = out.parent / "marks.json"
+    arguments = ["pick", out.parent / "photos", "-o", file, "--after", out, "--no-browser"]
+    with subprocess.Popen([*COMMAND, *arguments], stdout=subprocess.PIPE, text=True) as process:
+        try:
+            url = process.stdout.readline().split()[-1]
+            mark = {"size": [96, 64], "box": [1, 2, 30, 40], "points": []}
+            state = {"category": "duck", "pointNames": [], "marks": {"2": mark}}
+            direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+            direct.open(url + "finish", json.dumps(state).encode()).close()
+            assert process.wait(30) == 0 and "--annotation" in process.stdout.read()
+        finally:
+            process.kill()
+    (mark,) = read_annotation([file], NAMES, lambda name: (96, 64)).marks
+    assert (mark.image, mark.box) == ("a.png", (1, 2, 30, 40))
