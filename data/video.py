@@ -1,5 +1,6 @@
 """Video files, streamed frame by frame and turned as a player shows them."""
 
+import itertools
 import re
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -27,7 +28,7 @@ MAX_FRAMES = 10_000_000
 
 # Real containers only: a playlist under a video's name would make FFmpeg open other files.
 _CONTAINERS = "mov,matroska,avi,mpeg,mpegts,mpegvideo,asf,flv,ogg"
-# These stamp every packet with its time on screen and index their key frames.
+# These stamp every packet with its time on screen, so frames can be listed without decoding.
 _INDEXED = ("mov", "matroska")
 
 
@@ -83,30 +84,37 @@ def scan_video(file: IO[bytes], name: str) -> Video:
                 shown = np.sort([stamp for stamp in stamps if stamp >= first.pts])
                 return Video(name, size, (shown - shown[0]) * unit, shown, np.sort(keys))
     with _opened(file, name) as (container, stream):
-        stamps = [frame.pts for frame in container.decode(stream)]
-        if None in stamps or len(set(stamps)) < len(stamps):
+        frames = [(frame.pts, frame.key_frame) for frame in container.decode(stream)]
+        stamps, keys = [stamp for stamp, _ in frames], [stamp for stamp, key in frames if key]
+        if None in stamps or (np.diff(stamps) <= 0).any():
             times = np.arange(len(stamps)) / float(stream.guessed_rate or 25)
-        else:
-            times = (np.sort(stamps) - min(stamps)) * unit
-        return Video(name, size, times, None, np.zeros(0, np.int64))
+            return Video(name, size, times, None, np.zeros(0, np.int64))
+        shown = np.array(stamps)
+        return Video(name, size, (shown - shown[0]) * unit, shown, np.array(keys, np.int64))
 
 
 def _packet_stamps(container: Any, stream: Any, name: str) -> tuple[list[int], list[int]]:
-    stamps, keys, count = [], [], 0
-    for packet in container.demux(stream):
-        if not packet.size:
+    """The stamps of the frames that a player shows, and of the key frames."""
+    stamps: list[int] = []
+    keys, end = [], 0.0
+    for packet in container.demux():
+        if packet.pts is not None:
+            end = max(end, (packet.pts + (packet.duration or 0)) * float(packet.time_base))
+        if packet.stream.index != stream.index or not packet.size:
             continue
         if packet.pts is None:
             return [], []
         if packet.is_corrupt:
-            raise UnreadableFile(name, f"the video is truncated or damaged after {count} frames")
-        count += 1
-        if count > MAX_FRAMES:
+            raise UnreadableFile(name, f"the video is truncated or damaged at {end:.1f} s")
+        if len(stamps) == MAX_FRAMES:
             raise UnreadableFile(name, f"the video is over the limit of {MAX_FRAMES:,} frames")
         if packet.is_keyframe:
             keys.append(packet.pts)
         if not packet.is_discard:  # A trimmed clip keeps the frames before its cut.
             stamps.append(packet.pts)
+    promised = (container.duration or 0) / 1e6
+    if end < 0.95 * promised - 1:
+        raise UnreadableFile(name, f"the video is truncated at {end:.1f} s of {promised:.1f} s")
     return stamps, keys
 
 
@@ -122,10 +130,8 @@ def read_frames(
         frames = container.decode(stream)
         position = -1
         for number in wanted:
-            key = _key_ahead(video, position, number)
-            if key is not None:
-                container.seek(key, stream=stream)
-                frames = container.decode(stream)
+            if keys := _keys_ahead(video, position, number):
+                frames = _seek(container, stream, keys)
             for frame in frames:
                 position = position + 1 if video.stamps is None else _number(video.stamps, frame)
                 if position >= number:
@@ -135,12 +141,25 @@ def read_frames(
             yield number, Picture(_pixels(frame, fit(video.size, max_side)), video.size)
 
 
-def _key_ahead(video: Video, position: int, number: int) -> int | None:
-    """The key frame to jump to on the way from frame `position` to `number`, if there is one."""
+def _keys_ahead(video: Video, position: int, number: int) -> list[int]:
+    """The last key frames up to frame `number`, latest first, if a jump from `position` helps."""
     if video.stamps is None:
-        return None
+        return []
     keys = video.keys[: np.searchsorted(video.keys, video.stamps[number], "right")]
-    return int(keys[-1]) if len(keys) and keys[-1] > video.stamps[position + 1] else None
+    if not len(keys) or keys[-1] <= video.stamps[position + 1]:
+        return []
+    return [*keys[:-4:-1].tolist(), min(0, int(keys[0]))]
+
+
+def _seek(container: Any, stream: Any, keys: list[int]) -> Iterator["VideoFrame"]:
+    """Frames from the first of `keys` or earlier. A file with no index lands late: aim further."""
+    for key in keys:
+        container.seek(key, stream=stream)
+        frames = container.decode(stream)
+        first = next((frame for frame in frames if frame.key_frame), None)
+        if first is not None and first.pts is not None and first.pts <= keys[0]:
+            return itertools.chain([first], frames)
+    return iter(())
 
 
 def _number(stamps: Array, frame: "VideoFrame") -> int:

@@ -41,6 +41,8 @@ def film(frames, container="mp4", codec="libx264", rotation=0, flip=False, first
         encoder = stream.codec_context
         encoder.height, encoder.width = frames[0].shape[:2]
         encoder.pix_fmt = "yuvj420p" if codec == "mjpeg" else "yuv420p"
+        if codec == "mpeg4":
+            encoder.qmax = 2
         if rotation or flip:
             stream.set_display_rotation(rotation, hflip=flip)
         for number, pixels in enumerate(frames, first):

@@ -2,6 +2,7 @@
 
 import contextlib
 import shlex
+import signal
 import threading
 from pathlib import Path
 from typing import Annotated
@@ -49,6 +50,7 @@ def pick(
         say("Press Save and finish there, or Ctrl-C here.")
         if browser:  # Some browsers do not return until they close.
             threading.Thread(target=webbrowser.open, args=(picker.url,), daemon=True).start()
+        signal.signal(signal.SIGINT, signal.default_int_handler)
         with contextlib.suppress(KeyboardInterrupt):
             picker.serve_forever(poll_interval=0.1)
     if picker.saved is None:

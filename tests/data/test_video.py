@@ -27,7 +27,11 @@ def shown(content, numbers):
         ("matroska", "libx264"),
         ("webm", "libvpx"),
         ("avi", "libx264"),
+        ("avi", "mpeg4"),
         ("mpegts", "libx264"),
+        ("vob", "mpeg2video"),
+        ("asf", "wmv2"),
+        ("flv", "libx264"),
     ],
 )
 def test_any_frames_can_be_fetched(container, codec):
@@ -62,6 +66,14 @@ def test_unreadable_videos_are_named():
             shown(content, [0])
     with pytest.raises(InputError, match="frames 0 to 29, and no 30"):
         shown(whole, [30])
+
+
+def test_a_cut_file_that_still_opens_is_refused():
+    noise = list(np.random.default_rng(0).integers(0, 256, (40, 48, 64, 3), np.uint8))
+    for container in ("matroska", "webm"):
+        content = film(noise, container, "libx264" if container == "matroska" else "libvpx")
+        with pytest.raises(UnreadableFile, match="truncated at"):
+            shown(content[: len(content) // 3], [0])
 
 
 def test_written_video_keeps_uneven_times():
