@@ -1,0 +1,5 @@
+"""`python -m partgraph.pipeline` is the `partgraph` command."""
+
+from partgraph.pipeline.cli import main
+
+main()

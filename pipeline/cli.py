@@ -1,0 +1,92 @@
+"""The `partgraph` command: a thin layer over the Python API."""
+
+import os
+import signal
+import sys
+from typing import Annotated, Any
+
+import typer
+
+from partgraph.pipeline.commands import export, mining, options, pick, upkeep
+
+_PLAIN: dict[str, Any] = {
+    "no_args_is_help": True,
+    "add_completion": False,
+    "rich_markup_mode": None,
+    "pretty_exceptions_enable": False,
+    "context_settings": {"help_option_names": ["-h", "--help"], "max_content_width": 100},
+}
+_SHOW_CURSOR = b"\x1b[?25h\n"
+
+app = typer.Typer(name="partgraph", **_PLAIN)
+evaluate = typer.Typer(**_PLAIN)
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        print("partgraph", version("partgraph"))
+        raise typer.Exit
+
+
+@app.callback()
+def _root(
+    version: Annotated[
+        bool,
+        typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version."),
+    ] = False,
+) -> None:
+    """Find and label the object that a collection of images shares, and recognise shapes.
+
+    Exit status: 0 done, 1 failed, 2 wrong usage or unusable input, 3 done with files skipped.
+
+    Example: partgraph demo
+    """
+
+
+@evaluate.callback()
+def _evaluate() -> None:
+    """Score mining or recognition on a labelled data set.
+
+    Example: partgraph evaluate mining ducks -o scores
+    """
+
+
+for command in (
+    mining.demo,
+    mining.mine,
+    mining.detect,
+    pick.pick,
+    export.export,
+    upkeep.run,
+    upkeep.status,
+    upkeep.clean,
+):
+    app.command()(command)
+app.add_typer(evaluate, name="evaluate")
+
+
+def _stop(number: int, _: Any) -> None:
+    """End at once. Every artifact is whole or absent, so there is nothing to wind down."""
+    cursor = _SHOW_CURSOR if os.isatty(2) else b""
+    os.write(2, cursor + b"Stopped. Finished work is kept; run the same command to go on.\n")
+    os._exit(128 + number)
+
+
+def main() -> None:
+    """Run a command. A mistake of the user's ends in one sentence, and no traceback."""
+    for name in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"):
+        os.environ[name] = "1"
+    if sys.argv[1:2] != ["pick"]:  # There, Ctrl-C is a way to finish.
+        signal.signal(signal.SIGINT, _stop)
+        signal.signal(signal.SIGTERM, _stop)
+    for stream in (sys.stdout, sys.stderr):
+        stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    from partgraph.core.errors import InputError, PartgraphError
+
+    try:
+        app()
+    except (PartgraphError, OSError) as error:
+        options.say(f"Error: {error}", error=True)
+        sys.exit(options.UNUSABLE if isinstance(error, InputError) else options.FAILED)

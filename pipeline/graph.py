@@ -1,0 +1,343 @@
+"""The three kinds of Luigi task that every job is wired from, and the run that they belong to.
+
+A task's key is the digest of what it `uses`: upstream tasks, the settings that it reads, and its
+version. Luigi notices no changed input, but a changed input makes a new key, and so a new task.
+"""
+
+import time
+import uuid
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Generic, TypeVar
+
+import luigi
+from luigi.task_register import Register
+
+from partgraph.core.errors import InputError, UnreadableFile
+from partgraph.data.archive import digest
+from partgraph.data.inputs import Inputs, Item, scan
+from partgraph.data.outputs import Outputs
+from partgraph.data.packs import Packs
+from partgraph.data.store import ARCHIVE, Store
+from partgraph.pipeline import record
+from partgraph.pipeline.jobs import Job
+from partgraph.pipeline.progress import Progress
+from partgraph.pipeline.workers import Threads
+from partgraph.stages.batches import Ref, Workers, fill_packs
+
+Value = TypeVar("Value")
+
+
+class Run:
+    """One execution of a job.
+
+    Attributes:
+        tasks: All that the job planned, each after those it needs.
+        facts: More entries for run.json, which a job's `write` may add.
+        error: What stopped the run. It is kept from Luigi, which would only log it.
+    """
+
+    def __init__(self, job: Job, progress: Progress | None = None) -> None:
+        self.job = job
+        self.progress = progress or Progress()
+        self.outputs = Outputs(job.output) if job.output else None
+        default = f"{job.output}/cache" if job.output else f"memory://partgraph-{uuid.uuid4().hex}"
+        self.store = Store(job.cache or default)
+        self.workers: Workers = Threads(job.workers, self.progress)
+        self.tasks: list[Task] = []
+        self.error: Exception | None = None
+        self.scans: list[Inputs] = []
+        self.facts: dict[str, Any] = {}
+
+    def scan(
+        self,
+        source: Any,
+        kinds: Sequence[str] = ("image",),
+        exclude: Iterable[Any] = (),
+    ) -> Inputs:
+        """List an input, leaving out this run's own output and cache, and the `exclude` folders."""
+        folders = [self.job.output, self.store.location, *exclude]
+        mapper = None if isinstance(self.workers, Threads) else self.workers.map
+        inputs = scan(source, [one for one in folders if isinstance(one, str)], kinds, mapper)
+        self.scans.append(inputs)
+        return inputs
+
+    def survey(self) -> None:
+        """Look at the cache, and decide which tasks are complete."""
+        for task in self.tasks:
+            task.forget()
+            task.done = all(need.done for need in task.needs) and task.stored()
+
+    def stages(self) -> dict[str, dict[str, Any]]:
+        """run.json's counts and times, for the stages that have ended."""
+        stages: dict[str, dict[str, Any]] = {}
+        for task in self.tasks:
+            if task.done:
+                counts = stages.setdefault(task.stage, {"computed": 0, "reused": 0, "seconds": 0.0})
+                computed = min(task.computed, task.units())
+                counts["computed"] += computed
+                counts["reused"] += task.units() - computed
+                counts["seconds"] = round(counts["seconds"] + task.seconds, 3)
+        return stages
+
+    def skipped(self) -> list[dict[str, str]]:
+        """run.json's list of the files that could not be used."""
+        found = {entry for inputs in self.scans for entry in inputs.skipped.items()}
+        for task in self.tasks:
+            if isinstance(task, PerItem) and task.done:
+                found |= task.failures().items()
+        return [{"file": file, "reason": reason} for file, reason in sorted(found)]
+
+
+class Fresh(Register):
+    """Luigi keeps one instance of each task for ever, which would outlive changes to its input."""
+
+    def __call__(cls, *arguments: Any, **keywords: Any) -> Any:
+        return type.__call__(cls, *arguments, **keywords)
+
+
+class Task(luigi.Task, metaclass=Fresh):
+    """One box of the flow.
+
+    Attributes:
+        place: The file or folder in the cache that it writes.
+        ingredients: The digest of each thing that it uses, from which `status` tells what changed.
+    """
+
+    task_namespace = "partgraph"
+    place = ""
+
+    def __init__(
+        self, run: Run, stage: str, uses: Mapping[str, Any], after: Iterable["Task"] = ()
+    ) -> None:
+        super().__init__()
+        self.owner, self.stage = run, stage
+        self.needs = [*(used for used in uses.values() if isinstance(used, Task)), *after]
+        self.ingredients = {
+            name: used.key if isinstance(used, Task) else digest(used)
+            for name, used in sorted(uses.items())
+        }
+        self.key = digest(stage, self.ingredients)
+        self.task_id = f"{stage} {1 + sum(task.stage == stage for task in run.tasks)}"
+        self.done, self.computed, self.seconds = False, 0, 0.0
+        run.tasks.append(self)
+
+    def __hash__(self) -> int:
+        return id(self)
+
+    def requires(self) -> list["Task"]:
+        return self.needs
+
+    def complete(self) -> bool:
+        return self.done
+
+    def run(self) -> None:
+        if self.owner.error is not None:
+            return
+        started = time.perf_counter()
+        try:
+            if not self.stored():
+                self.compute()
+            self.done = True
+        except Exception as error:
+            self.owner.error = error
+        self.seconds += time.perf_counter() - started
+
+    def stored(self) -> bool:
+        """Whether the artifact is there."""
+        raise NotImplementedError
+
+    def compute(self) -> None:
+        """Make and commit the artifact."""
+        raise NotImplementedError
+
+    def files(self) -> set[str]:
+        """The artifact's files in the cache."""
+        return set()
+
+    def units(self) -> int:
+        """What the task counts for in run.json."""
+        return 1
+
+    def forget(self) -> None:
+        """Drop what is remembered about the cache."""
+
+
+class Compute(Task, Generic[Value]):
+    """Commits the value of `function()`, which runs in this process and may use the workers."""
+
+    def __init__(
+        self,
+        run: Run,
+        stage: str,
+        hint: Any,
+        function: Callable[[], Value],
+        uses: Mapping[str, Any],
+        after: Iterable[Task] = (),
+    ) -> None:
+        super().__init__(run, stage, uses, after)
+        self.function = function
+        self.place = f"{stage}/{self.key}{ARCHIVE}"
+        self.ref: Ref[Value] = Ref(run.store, self.place, hint)
+
+    @property
+    def value(self) -> Value:
+        """Always as read back from the cache, so that a resumed run sees the very same numbers."""
+        return self.ref()
+
+    def stored(self) -> bool:
+        return self.owner.store.has(self.place)
+
+    def compute(self) -> None:
+        self.owner.store.save(self.place, self.function())
+        self.computed = 1
+
+    def files(self) -> set[str]:
+        return {self.place}
+
+
+class PerItem(Task, Generic[Value]):
+    """Commits `function(source)` for each distinct item that no earlier run has done.
+
+    With `over`, the function also gets the item's value from that task.
+    """
+
+    def __init__(
+        self,
+        run: Run,
+        stage: str,
+        hint: Any,
+        inputs: Inputs,
+        function: Callable[..., Value],
+        uses: Mapping[str, Any],
+        over: "PerItem[Any] | None" = None,
+        after: Iterable[Task] = (),
+    ) -> None:
+        uses = {**uses, "extraction": over.recipe} if over else uses
+        super().__init__(run, stage, uses, [*after, over] if over else after)
+        self.hint, self.inputs, self.function, self.over = hint, inputs, function, over
+        self.recipe: str = self.key
+        """The key of the function alone, which names the folder of its packs."""
+        self.ingredients["inputs"] = digest([item.digest for item in inputs.distinct])
+        self.key = digest(stage, self.ingredients)
+        self.place = f"{stage}/{self.recipe}"
+        self._packs: Packs[Value] | None = None
+
+    def packs(self) -> Packs[Value]:
+        """Where the values are."""
+        if self._packs is None:
+            found: Packs[Value] = Packs.find(self.owner.store, self.place, self.hint)
+            self._packs = found.only(item.digest for item in self.inputs.distinct)
+        return self._packs
+
+    def values(self) -> dict[str, Value]:
+        """The value of each readable item, by name."""
+        found = dict(self.packs().items())
+        return {item.name: found[item.digest] for item in self.inputs.items if item.digest in found}
+
+    def failures(self) -> dict[str, str]:
+        """Why some items have no value, by name."""
+        reasons = self.packs().failures
+        return {i.name: reasons[i.digest] for i in self.inputs.items if i.digest in reasons}
+
+    def check_readable(self, item: Item) -> None:
+        """Refuse an item that the job cannot do without."""
+        if item.digest not in self.packs():
+            raise UnreadableFile(item.name, self.packs().failures[item.digest])
+
+    def missing(self) -> list[Item]:
+        """The items that are still to do."""
+        failed = self.over.packs().failures if self.over else {}
+        tried = self.packs().where
+        return [i for i in self.inputs.distinct if i.digest not in tried and i.digest not in failed]
+
+    def stored(self) -> bool:
+        return not self.missing()
+
+    def compute(self) -> None:
+        run, missing, over = self.owner, self.missing(), self.over and self.over.packs()
+        fill_packs(run.workers, run.store, self.place, self.function, missing, over, self.stage)
+        self.forget()
+        self.computed += sum(item.digest in self.packs() for item in missing)
+
+    def files(self) -> set[str]:
+        return self.packs().files()
+
+    def units(self) -> int:
+        """Readable images. A duplicate counts as reused."""
+        packs = self.packs()
+        return sum(item.digest in packs for item in self.inputs.items)
+
+    def forget(self) -> None:
+        self._packs = None
+
+
+class Publish(Task, Generic[Value]):
+    """Writes a job's files into OUT.
+
+    Args:
+        files: The names that it will write, to refuse a clash before any work.
+        collect: Gathers the typed result.
+        write: Writes that result into a folder, and returns the lines of the closing summary.
+    """
+
+    def __init__(
+        self,
+        run: Run,
+        files: Sequence[str],
+        uses: Mapping[str, Any],
+        collect: Callable[[], Value],
+        write: Callable[[Value, Path], list[str]],
+    ) -> None:
+        own = {
+            "settings": record.result_settings(run.job),
+            "names": [inputs.fingerprint for inputs in run.scans],
+            "partgraph": record.versions()["partgraph"],
+        }
+        super().__init__(run, "report", {**uses, **own}, list(run.tasks))
+        self.names, self._collect, self._write = list(files), collect, write
+        self.summary: list[str] = []
+
+    @cached_property
+    def result(self) -> Value:
+        """What the Python API returns."""
+        return self._collect()
+
+    def stored(self) -> bool:
+        outputs = self.owner.outputs
+        if outputs is None:
+            return True
+        published = outputs.recall("published")
+        if published.get("key") != self.key or not all(map(outputs.unchanged, published["names"])):
+            return False
+        self.summary, self.owner.facts = published["summary"], published["facts"]
+        return True
+
+    def compute(self) -> None:
+        outputs = self.owner.outputs
+        assert outputs is not None
+        with outputs.staging() as folder:
+            self.summary = self._write(self.result, folder)
+            names = sorted(path.name for path in folder.iterdir())
+            outputs.remember("published", {})
+        said = {"summary": self.summary, "facts": self.owner.facts}
+        outputs.remember("published", {"key": self.key, "names": names, **said})
+        self.computed = 1
+
+    def units(self) -> int:
+        return int(self.owner.outputs is not None)
+
+
+def require_readable(task: PerItem[Any], least: int = 1) -> None:
+    """Refuse an input with fewer than `least` different readable items."""
+    packs, inputs = task.packs(), task.inputs
+    count = sum(item.digest in packs for item in inputs.distinct)
+    if count < least:
+        failures = {**inputs.skipped, **task.failures()}
+        reason = "".join(f" ({name}: {why})" for name, why in list(failures.items())[:1])
+        found = f"only {count} different readable" if count else "no readable"
+        noun = "frame" if inputs.kind == "video" else inputs.kind
+        raise InputError(
+            f"There is {found} {noun} in {inputs.title}{reason}, and this needs {least}."
+        )

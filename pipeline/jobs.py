@@ -1,0 +1,119 @@
+"""What the settings of every verb share. A job plans its own tasks."""
+
+import difflib
+import importlib
+import os
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Self
+
+import pydantic
+from pydantic import BeforeValidator, Field, PlainSerializer, ValidationInfo
+
+from partgraph.core.errors import InputError
+from partgraph.data import locations
+
+if TYPE_CHECKING:
+    from partgraph.pipeline.graph import Publish, Run
+
+KINDS = {
+    "mine": "mining.MineJob",
+    "detect": "detecting.DetectJob",
+    "index": "recognition.IndexJob",
+    "recognize": "recognition.RecognizeJob",
+    "evaluate-mining": "mining_evaluation.EvaluateMiningJob",
+    "evaluate-recognition": "recognition_evaluation.EvaluateRecognitionJob",
+}
+IN_MEMORY = "<in memory>"
+"""Stands in run.json for a setting that was an object and not a path."""
+
+
+def _locate(value: Any, info: ValidationInfo) -> Any:
+    if not isinstance(value, str | os.PathLike):
+        return value
+    if not os.fspath(value):
+        raise ValueError("the path is empty")
+    return locations.absolute(value, (info.context or {}).get("base", ""))
+
+
+def _path_or_mark(value: Any) -> Any:
+    return value if value is None or isinstance(value, str) else IN_MEMORY
+
+
+Location = Annotated[str, BeforeValidator(_locate)]
+"""A path, made absolute, or an fsspec URL."""
+
+Images = Annotated[Any, BeforeValidator(_locate), PlainSerializer(_path_or_mark)]
+"""A `Location`, or objects in memory."""
+
+
+class Job(pydantic.BaseModel):
+    """One run of one verb.
+
+    Attributes:
+        output: The folder OUT. Without one, nothing is written but the cache, if that is given.
+        cache: By default `OUT/cache`.
+        workers: Local threads; by default, one a core.
+        scheduler: The address of a Dask scheduler, whose workers then do the work.
+        wait: Seconds to wait for the scheduler, and for it to have workers.
+    """
+
+    model_config = pydantic.ConfigDict(
+        extra="forbid", frozen=True, allow_inf_nan=False, defer_build=True, validate_default=True
+    )
+    kind: ClassVar[str] = "a job"
+
+    output: Location | None = None
+    cache: Location | None = None
+    workers: int | None = Field(None, ge=1, le=1024)
+    scheduler: str | None = None
+    wait: float = Field(default_factory=lambda: os.environ.get("PARTGRAPH_WAIT", 15), gt=0)
+
+    @pydantic.field_validator("output")
+    @classmethod
+    def _is_local(cls, output: str | None) -> str | None:
+        if output and locations.is_url(output):
+            raise ValueError("it must be a local folder; only inputs and the cache may be URLs")
+        return output
+
+    @classmethod
+    def of(cls, **settings: Any) -> Self:
+        """The job with these settings, where None stands for the default."""
+        return cls.parse({name: value for name, value in settings.items() if value is not None})
+
+    @classmethod
+    def parse(cls, settings: Mapping[str, Any], base: str = "") -> Self:
+        """The job with these settings, whose paths may be relative to `base`."""
+        for name in settings:
+            if name not in cls.model_fields:
+                close = difflib.get_close_matches(name, cls.model_fields, 1)
+                guess = f"; did you mean '{close[0]}'?" if close else "."
+                raise InputError(f"{cls.kind} has no setting '{name}'{guess}")
+        try:
+            return cls.model_validate(settings, context={"base": base})
+        except pydantic.ValidationError as errors:
+            raise InputError(explain(errors)) from None
+
+    def settings(self) -> dict[str, Any]:
+        """The settings as JSON data, from which `parse` makes this job again."""
+        return self.model_dump(exclude_none=True)
+
+    def plan(self, run: "Run") -> "Publish[Any]":
+        """Scan the inputs and wire the tasks. It computes and writes nothing."""
+        raise NotImplementedError
+
+
+def explain(errors: pydantic.ValidationError) -> str:
+    """The first of pydantic's errors as a sentence."""
+    error = errors.errors()[0]
+    name = ".".join(str(part) for part in error["loc"] if isinstance(part, str))
+    if error["type"] == "missing":
+        return f"The setting '{name}' is missing."
+    reason = error["msg"].removeprefix("Value error, ").replace("Input should", "it should")
+    return f"{name} cannot be {error['input']!r:.80}: {reason}." if name else reason
+
+
+def job_class(kind: str) -> type[Job]:
+    """The job of a verb."""
+    module, name = KINDS[kind].split(".")
+    found: type[Job] = getattr(importlib.import_module(f"partgraph.pipeline.{module}"), name)
+    return found

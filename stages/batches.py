@@ -1,0 +1,152 @@
+"""What every stage shares: work in batches, and references that workers resolve themselves."""
+
+import math
+import threading
+from collections.abc import Callable, Sequence
+from concurrent.futures import CancelledError
+from dataclasses import dataclass
+from functools import cached_property, lru_cache, partial
+from typing import Any, Generic, Protocol, TypeVar
+
+from partgraph.core.errors import UnreadableFile
+from partgraph.data.archive import load_portable, portable_digest
+from partgraph.data.inputs import Item
+from partgraph.data.packs import Packs, write_pack
+from partgraph.data.sources import sources
+from partgraph.data.store import Store
+
+Job = TypeVar("Job")
+Value = TypeVar("Value")
+
+LARGEST_BATCH = 48
+"""The most images that a kill loses on one worker, against a pack's fixed cost of about 10 ms."""
+
+BATCHES_A_WORKER = 4
+"""For small inputs: more keeps all workers busy to the end, and fewer makes fewer packs."""
+
+_thread = threading.local()
+_loading = threading.Lock()
+
+
+class Workers(Protocol):
+    """Dask, on local threads or on a cluster."""
+
+    @property
+    def count(self) -> int:
+        """How many jobs run at once."""
+
+    def map(
+        self,
+        function: Callable[[Job], Value],
+        jobs: Sequence[Job],
+        label: str = "",
+        sizes: Sequence[int] | None = None,
+    ) -> list[Value]:
+        """The results in order. With a `label`, progress is shown, each job counting its size."""
+
+    def close(self, wait: bool = True) -> None:
+        """Drop the jobs that are left."""
+
+
+def obey(stop: threading.Event) -> None:
+    """Make this thread's batches end early once `stop` is set."""
+    _thread.stop = stop
+
+
+def check_stop() -> None:
+    """Call between the items of a batch."""
+    if getattr(_thread, "stop", None) is not None and _thread.stop.is_set():
+        raise CancelledError
+
+
+def split(things: Sequence[Job], workers: int) -> list[Sequence[Job]]:
+    """Consecutive batches of nearly equal size, the same number for each worker."""
+    rounds = max(BATCHES_A_WORKER, math.ceil(len(things) / (workers * LARGEST_BATCH)))
+    count = min(len(things), rounds * workers)
+    return [things[n * len(things) // count : (n + 1) * len(things) // count] for n in range(count)]
+
+
+def fill_packs(
+    workers: Workers,
+    store: Store,
+    folder: str,
+    function: Callable[..., object],
+    items: Sequence[Item],
+    over: Packs[Any] | None,
+    label: str,
+) -> None:
+    """Apply `function` to each item on the workers, which commit a pack a batch.
+
+    Args:
+        function: Takes a `Source`, and then the item's value in `over` if that is given.
+    """
+    batches = split(sorted(items, key=lambda item: item.frame or 0), workers.count)
+    jobs = [(batch, over and over.only(item.digest for item in batch)) for batch in batches]
+    sizes = [len(batch) for batch in batches]
+    workers.map(partial(_fill_pack, store, folder, function), jobs, label, sizes)
+
+
+def _fill_pack(
+    store: Store,
+    folder: str,
+    function: Callable[..., object],
+    job: tuple[Sequence[Item], Packs[Any] | None],
+) -> None:
+    items, over = job
+    earlier = None if over is None else dict(over.items())
+    values, failures = {}, {}
+    for source in sources(items):
+        check_stop()
+        item = source.item
+        upstream = () if earlier is None else (earlier[item.digest],)
+        try:
+            values[item.digest] = function(source, *upstream)
+        except UnreadableFile as error:
+            failures[item.digest] = error.reason if error.file == item.name else str(error)
+    write_pack(store, folder, values, failures)
+
+
+@dataclass(frozen=True)
+class Ref(Generic[Value]):
+    """An artifact in the cache. Calling it gives the value, which the process then keeps."""
+
+    store: Store
+    name: str
+    hint: Any
+
+    def __call__(self) -> Value:
+        with _loading:
+            value: Value = _load(self)
+        return value
+
+
+@dataclass(frozen=True)
+class Portable(Generic[Value]):
+    """A user's model or index, to be called like a `Ref`."""
+
+    path: str
+    hint: type[Value]
+    kind: str
+    version: int
+
+    @cached_property
+    def digest(self) -> str:
+        """What stands for it in a key. A damaged one is refused, even if all else is cached."""
+        stated = portable_digest(self.path, self.kind, self.version)
+        load_portable(self.path, self.hint, self.kind, self.version)
+        return stated
+
+    def __call__(self) -> Value:
+        with _loading:
+            value: Value = _load_portable(self, self.digest)
+        return value
+
+
+@lru_cache(maxsize=4)
+def _load(ref: Ref[Any]) -> Any:
+    return ref.store.load(ref.name, ref.hint)
+
+
+@lru_cache(maxsize=2)
+def _load_portable(portable: Portable[Any], digest: str) -> Any:
+    return load_portable(portable.path, portable.hint, portable.kind, portable.version)

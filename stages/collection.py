@@ -1,0 +1,63 @@
+"""The miner's collection, on Dask. Workers read the graphs themselves, and keep them."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+
+from partgraph.core.graph import Graph
+from partgraph.core.scene import Result, Scene
+from partgraph.data.inputs import Item
+from partgraph.data.packs import Packs
+from partgraph.data.sources import Source, sources
+from partgraph.stages.batches import Workers, check_stop, split
+from partgraph.stages.extract import Extractor
+
+_Batch = tuple[Sequence[Item], Packs[Graph]]
+
+
+@dataclass(frozen=True)
+class PackedScenes:
+    """A `core.scene.Collection` of extracted items. Only functions and their results travel."""
+
+    items: Sequence[Item]
+    graphs: Packs[Graph]
+    extractor: Extractor
+    workers: Workers
+
+    def __len__(self) -> int:
+        return len(self.items)
+
+    def map(self, function: Callable[[Scene], Result], indices: Sequence[int]) -> list[Result]:
+        """Apply `function` to each of these scenes."""
+        by_frame = sorted({*indices}, key=lambda index: (self.items[index].frame or 0, index))
+        batches = [self._batch(batch) for batch in split(by_frame, self.workers.count)]
+        results = self.workers.map(partial(_each, function, self.extractor), batches)
+        by_index = dict(zip(by_frame, (one for batch in results for one in batch), strict=True))
+        return [by_index[index] for index in indices]
+
+    def gather(self, function: Callable[[list[Scene]], Result], indices: Sequence[int]) -> Result:
+        """Apply `function` once, on one worker, to these scenes together."""
+        together = partial(_together, function, self.extractor)
+        return self.workers.map(together, [self._batch(indices)])[0]
+
+    def _batch(self, indices: Sequence[int]) -> _Batch:
+        items = [self.items[index] for index in indices]
+        return items, self.graphs.only(item.digest for item in items)
+
+
+def _scenes(extractor: Extractor, graphs: Packs[Graph], each: Iterable[Source]) -> Iterator[Scene]:
+    for source in each:
+        check_stop()
+        yield extractor.scene(source, graphs.get(source.item.digest))
+
+
+def _each(function: Callable[[Scene], Result], extractor: Extractor, batch: _Batch) -> list[Result]:
+    items, graphs = batch
+    return [function(scene) for scene in _scenes(extractor, graphs, sources(items))]
+
+
+def _together(
+    function: Callable[[list[Scene]], Result], extractor: Extractor, batch: _Batch
+) -> Result:
+    items, graphs = batch
+    return function(list(_scenes(extractor, graphs, map(Source, items))))

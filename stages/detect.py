@@ -1,0 +1,39 @@
+"""The detect stage: one model and one graph to that image's detections."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from partgraph.core import mining
+from partgraph.core.detection import Detection
+from partgraph.core.graph import Graph
+from partgraph.core.mining import Model
+from partgraph.data.graphs import check_schemas
+from partgraph.data.inputs import Item
+from partgraph.data.labels import LabelledImage
+from partgraph.data.sources import Source
+from partgraph.stages.extract import OWN_GRAPHS, Extractor
+
+
+@dataclass(frozen=True)
+class Candidates:
+    """All that was found in one image, best first, so that a new threshold computes nothing."""
+
+    size: tuple[int, int]
+    detections: tuple[Detection, ...]
+
+    def labelled(self, item: Item, min_score: float) -> LabelledImage:
+        """The image with the detections that score at least `min_score`."""
+        kept = tuple(one for one in self.detections if one.score >= min_score)
+        best = self.detections[0].score if self.detections else None
+        return LabelledImage(item.name, self.size, kept, item.frame, item.time, best)
+
+
+def find(
+    load: Callable[[], Model], extractor: Extractor, source: Source, graph: Graph
+) -> Candidates:
+    """Apply the model to one item."""
+    model = load()
+    if extractor.features == OWN_GRAPHS:
+        schemas = {"the model": model.schema, source.item.name: graph.schema}
+        check_schemas({name: one.with_weights(one.weights * 0) for name, one in schemas.items()})
+    return Candidates(graph.size, tuple(mining.detect(model, extractor.scene(source, graph))))

@@ -1,0 +1,79 @@
+"""The extract stage: one item to one graph."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from partgraph.core.errors import InputError, UnreadableFile
+from partgraph.core.features import Network, front_end
+from partgraph.core.graph import Graph
+from partgraph.core.picture import Camera, Picture
+from partgraph.core.scene import Scene
+from partgraph.data import depth, graphs, images, weights
+from partgraph.data.sources import Source
+
+OWN_GRAPHS = "graphs"
+
+
+@dataclass(frozen=True)
+class Extractor:
+    """A front end, and what it needs beside each item.
+
+    Attributes:
+        weights: The network's folder, if it is not to be downloaded.
+    """
+
+    features: str
+    weights: str | None = None
+    camera: Camera | None = None
+    depth_unit: depth.Unit = None
+
+    def ingredients(self) -> dict[str, Any]:
+        """All that a graph depends on, apart from its item."""
+        chosen = front_end(self.features)
+        reader = graphs.VERSION if self.features == OWN_GRAPHS else images.VERSION
+        return {
+            "features": self.features,
+            "version": (chosen.version, reader),
+            "weights": weights.weights_digest(self.weights) if chosen.needs_network else None,
+            "camera": (self.camera, self.depth_unit),
+        }
+
+    def __call__(self, source: Source) -> Graph:
+        if self.features != OWN_GRAPHS:
+            return front_end(self.features).extract(self.picture(source), self.network())
+        if isinstance(source.item.data, Graph):
+            return source.item.data
+        try:
+            return graphs.decode_graph(source.content(), source.item.name)
+        except UnreadableFile as error:
+            raise InputError(str(error)) from None
+
+    def scene(self, source: Source, graph: Graph) -> Scene:
+        """The graph, with the means to look at its image again."""
+        if self.features == OWN_GRAPHS:
+            return Scene(graph)
+        seen: list[Picture] = []
+
+        def picture() -> Picture:
+            if not seen:
+                seen.append(self.picture(source))
+            return seen[0]
+
+        return Scene(graph, picture, self.network())
+
+    def network(self) -> Network | None:
+        """The network, if the front end has one. Each process loads it once."""
+        needed = front_end(self.features).needs_network
+        return weights.load_network(self.weights) if needed else None
+
+    def picture(self, source: Source) -> Picture:
+        """The item's pixels, with its depth if it has any."""
+        picture = source.picture()
+        companion = source.companion("depth")
+        if companion is None or self.camera is None:
+            return picture
+        try:
+            return depth.with_depth(picture, *companion, self.camera, self.depth_unit)
+        except UnreadableFile as error:
+            # Not skipped: wrong depth is a fault in the set-up, which all images may share.
+            raise InputError(str(error)) from None

@@ -1,0 +1,42 @@
+"""The template stage and the mine stage: the first model, and one iteration."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from partgraph.core import mining
+from partgraph.core.arrays import Array, Box
+from partgraph.core.graph import Schema
+from partgraph.core.mining import Mining, Model
+from partgraph.core.scene import Example, Scene
+from partgraph.data.graphs import check_schemas
+from partgraph.stages.collection import PackedScenes
+from partgraph.stages.extract import OWN_GRAPHS
+
+
+@dataclass(frozen=True)
+class Marking:
+    """An `Example` that names its image by content, since its index is not known until later."""
+
+    digest: str
+    box: Box | None = None
+    points: Array | None = None
+    nodes: Array | None = None
+
+
+def make_template(scenes: PackedScenes, markings: Sequence[Marking], settings: Mining) -> Model:
+    """The model of the user's examples as drawn, or of the one that the miner chooses."""
+    if scenes.extractor.features == OWN_GRAPHS:
+        schemas = scenes.map(_schema, range(len(scenes)))
+        check_schemas({item.name: one for item, one in zip(scenes.items, schemas, strict=True)})
+    index = {item.digest: number for number, item in enumerate(scenes.items)}
+    examples = [Example(index[one.digest], one.box, one.points, one.nodes) for one in markings]
+    return mining.start(scenes, examples, settings)
+
+
+def improve(model: Model, scenes: PackedScenes, settings: Mining) -> Model | None:
+    """The model after one more iteration, or None if it has converged."""
+    return None if model.converged else mining.iterate(model, scenes, settings)
+
+
+def _schema(scene: Scene) -> Schema:
+    return scene.graph.schema

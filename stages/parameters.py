@@ -1,0 +1,63 @@
+"""The tau stage and the parameters stage: choose among mined models, and settle the chosen one."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+
+from partgraph.core import matching, mining
+from partgraph.core.metrics.mining import energy_ratio
+from partgraph.core.mining import Mining, Model
+from partgraph.core.pattern import Pattern
+from partgraph.core.scene import Collection, Scene
+
+
+@dataclass(frozen=True)
+class Trial:
+    """One tau of a sweep, and its pattern's size and energy ratio (Zhang et al., section 6)."""
+
+    tau: float
+    parts: int
+    energy_ratio: float | None
+
+
+def judge(
+    models: Sequence[Model], positives: Collection, negatives: Collection
+) -> tuple[Trial, ...]:
+    """How well each model tells the mined images, apart from its examples, from the negatives."""
+    examples = {example.scene for example in models[0].examples}
+    others = [index for index in range(len(positives)) if index not in examples]
+    energies = partial(_energies, [model.pattern for model in models])
+    with_object = positives.map(energies, others)
+    without = negatives.map(energies, range(len(negatives)))
+    trials = []
+    for n, model in enumerate(models):
+        ratio = energy_ratio([e[n] for e in with_object if e], [e[n] for e in without if e])
+        trials.append(Trial(model.tau, model.part_count, ratio if math.isfinite(ratio) else None))
+    return tuple(trials)
+
+
+def best(trials: Sequence[Trial]) -> int:
+    """The index of the lowest energy ratio; the first, if none is known."""
+    ratios = [math.inf if one.energy_ratio is None else one.energy_ratio for one in trials]
+    return ratios.index(min(ratios))
+
+
+def settle(
+    model: Model,
+    scenes: Collection,
+    settings: Mining,
+    negatives: Collection | None,
+    point_names: tuple[str, ...],
+    category: str,
+) -> Model:
+    """The model that is published."""
+    model = mining.finish(model, scenes, settings, negatives)
+    extra = {"category": category} if hasattr(model, "category") else {}
+    return replace(model, point_names=point_names, **extra)
+
+
+def _energies(patterns: Sequence[Pattern], scene: Scene) -> list[float]:
+    if not len(scene.graph):
+        return []
+    return [matching.match(pattern, scene.graph).energy / len(pattern) for pattern in patterns]
