@@ -2,7 +2,8 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Literal
+from itertools import compress
+from typing import Literal, TypeVar
 
 import numpy as np
 
@@ -14,6 +15,7 @@ from partgraph.core.scene import Example
 
 Start = Literal["box", "quarter", "points", "none"]
 Scores = dict[str, float]
+Image = TypeVar("Image")
 
 METRICS = {
     "corloc": "CorLoc",
@@ -72,11 +74,10 @@ def three_points(truth: Truth) -> Array:
     return np.asarray(np.array(chosen)[:, ::-1] + low + 0.5)
 
 
-def split(scenes: Sequence[int], seed: int) -> tuple[list[int], list[int]]:
-    """Two thirds of `scenes` to mine and a third to test, at random (section 5.1.3)."""
-    order = np.random.default_rng(seed).permutation(scenes).tolist()
-    tested = -(-len(order) // 3)
-    return sorted(order[tested:]), sorted(order[:tested])
+def split(images: Sequence[Image], seed: int) -> tuple[list[Image], list[Image]]:
+    """Two thirds of `images` to mine and a third to test, at random (section 5.1.3)."""
+    tested = np.random.default_rng(seed).permutation(len(images)) < len(images) / 3
+    return list(compress(images, ~tested)), list(compress(images, tested))
 
 
 @dataclass(frozen=True)
@@ -87,11 +88,13 @@ class Origin:
         parts: Its rows in a detection's parts.
         layout: Their (m, 2) positions.
         landmarks: The example's true points, if it has any.
+        carried: Whether the miner was given those points, to carry into the other images.
     """
 
     parts: slice
     layout: Array
     landmarks: Array | None
+    carried: bool = False
 
 
 def score_image(
@@ -99,7 +102,7 @@ def score_image(
 ) -> Scores:
     """The scores of an image that holds the object. `nodes` are its graph's (n, 2) positions."""
     known = truth.points is not None and np.isfinite(truth.points).all(1).sum() > 1
-    asked = known and origins[0].landmarks is not None
+    asked = known and origins[0].carried and origins[0].landmarks is not None
     if best is None:
         missed = ["corloc", "matching_rate", "selection_rate", "span", *["pck"] * asked]
         return dict.fromkeys(missed, 0.0)

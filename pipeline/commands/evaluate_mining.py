@@ -1,0 +1,64 @@
+"""The command `evaluate mining`."""
+
+from typing import Annotated
+
+import typer
+
+from partgraph.pipeline.commands.mining import Weights, _option
+from partgraph.pipeline.commands.options import Cache, Output, Scheduler, Workers, finish
+
+
+def evaluate_mining(
+    datasets: Annotated[
+        list[str],
+        typer.Argument(
+            metavar="DATASET...",
+            help="A folder with truth.json (COCO) and images/, or with one such folder a class.",
+        ),
+    ],
+    output: Output,
+    classes: Annotated[str | None, _option("A,B,...", "Only these classes.")] = None,
+    truth: Annotated[str | None, _option("NAME", "The COCO file. Default: truth.json.")] = None,
+    templates: Annotated[
+        int | None, _option("N", "Mine from each of a class's first N images. Default: 3.")
+    ] = None,
+    start: Annotated[
+        str | None,
+        _option("HOW", "What the miner is given: box (default), quarter, points or none."),
+    ] = None,
+    split: Annotated[
+        bool, typer.Option("--split", help="Mine two thirds of the images, and test on the rest.")
+    ] = False,
+    negatives: Annotated[
+        str | None, _option("DIR", "Images without the object, for precision and recall.")
+    ] = None,
+    mix: Annotated[
+        bool, typer.Option("--mix", help="Hide the negatives among the mined images.")
+    ] = False,
+    rivals: Annotated[
+        bool, typer.Option("--rivals", help="Also run the paper's nine rivals; implies --split.")
+    ] = False,
+    sweep: Annotated[
+        bool, typer.Option(help="Mine the first trial at other values of tau, to plot its growth.")
+    ] = True,
+    features: Annotated[
+        str | None, _option("NAME", "patches (default), sift, edges or edges3d.")
+    ] = None,
+    preset: Annotated[str | None, _option("NAME", "default, fast or paper.")] = None,
+    iterations: Annotated[int | None, _option("M", "As for mine.")] = None,
+    tau: Annotated[float | None, _option("T", "As for mine.")] = None,
+    assignments: Annotated[list[str] | None, _option("NAME=VALUE", "As for mine.", "--set")] = None,
+    weights: Weights = None,
+    cache: Cache = None,
+    workers: Workers = None,
+    scheduler: Scheduler = None,
+) -> None:
+    """Mine labelled classes from a few templates each, and score the results.
+
+    Example: partgraph evaluate mining willow -o scores --features sift
+    """
+    settings = dict(locals())
+    from partgraph.pipeline.evaluate_mining import EvaluateMiningJob
+
+    pairs = [entry.partition("=") for entry in settings.pop("assignments") or ()]
+    finish(EvaluateMiningJob.of(**settings, mining={key.strip(): value for key, _, value in pairs}))

@@ -1,0 +1,282 @@
+"""Mine a labelled class from one template, detect in its other images, and score that."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from partgraph.core import boxes, mining
+from partgraph.core.arrays import Array, Box
+from partgraph.core.detection import VISIBLE, Detection
+from partgraph.core.errors import InputError
+from partgraph.core.graph import Graph
+from partgraph.core.metrics import mining as metrics
+from partgraph.core.metrics import protocol
+from partgraph.core.metrics.evaluation import OURS, Trial
+from partgraph.core.metrics.protocol import Origin, Scores, Start, Truth
+from partgraph.core.mining import Mining, Model, carry
+from partgraph.core.mining.locate import solve
+from partgraph.core.pattern import DUMMY, Pattern
+from partgraph.core.scene import Collection, Example, Scene
+from partgraph.data.images import decode_mask
+from partgraph.data.inputs import Item
+from partgraph.data.sources import Source, pictures
+
+VERSION = 1
+TAU_FACTORS = (0.4, 0.6, 0.8, 1.25)
+"""The plot of growth mines again at these multiples of the first trial's tau."""
+RATIO_IMAGES = 12
+"""Without negatives, the energy ratio comes from this many tested images."""
+WORST_SHOWN = 4
+"""Pictures of each class in the report."""
+
+Scenes = Callable[[Sequence[Item]], Collection]
+Detections = list[list[Detection]]
+
+
+@dataclass(frozen=True)
+class Case:
+    """One image and its labels. `masked` is the same item with its mask attached, if any."""
+
+    name: str
+    item: Item
+    labels: Truth = field(default_factory=Truth)
+    masked: Item | None = None
+    size: tuple[int, int] | None = None
+
+    @property
+    def fingerprint(self) -> tuple[Any, ...]:
+        """What stands for the image, its mask and its labels in a key."""
+        return self.name, (self.masked or self.item).digest, self.labels
+
+    def truth(self) -> Truth:
+        """The labels, with the mask read."""
+        mask = self.masked and Source(self.masked).companion("mask")
+        return replace(self.labels, mask=decode_mask(*mask, self.size)) if mask else self.labels
+
+
+@dataclass(frozen=True)
+class Setup:
+    """One trial. `mined` holds each content once; `negatives` are tested beside `tested`."""
+
+    dataset: str
+    category: str
+    start: Start
+    template: Case | None
+    mined: Sequence[Case]
+    tested: Sequence[Case]
+    negatives: Sequence[Case] = ()
+
+    @property
+    def searched(self) -> list[Case]:
+        """All that detection runs on."""
+        return [*self.tested, *self.negatives]
+
+    def examples(self) -> list[Example]:
+        """The template, as the miner gets it."""
+        if self.template is None:
+            return []
+        scene = [case.item.digest for case in self.mined].index(self.template.item.digest)
+        return protocol.examples_for(self.start, scene, self.template.truth())
+
+
+@dataclass(frozen=True)
+class Mined:
+    """A model, or why mining could not start."""
+
+    model: Model | None
+    failure: str = ""
+
+
+def _collect(scenes: Scenes, cases: Sequence[Case]) -> Collection:
+    return scenes([case.item for case in cases])
+
+
+def mine(setup: Setup, scenes: Scenes, settings: Mining) -> Mined:
+    """Run the miner from start to finish."""
+    collection, examples = _collect(scenes, setup.mined), setup.examples()
+    try:
+        model = mining.start(collection, examples, settings)
+    except InputError as error:
+        return Mined(None, str(error))
+    while len(model.history) < settings.iterations and not model.converged:
+        model = mining.iterate(model, collection, settings)
+    return Mined(mining.finish(model, collection, settings, None))
+
+
+def detect(setup: Setup, scenes: Scenes, model: Model | None) -> Detections:
+    """Every candidate in each searched image, whatever its score."""
+    cases = setup.searched
+    if model is None:
+        return [[] for _ in cases]
+    return _collect(scenes, cases).map(partial(mining.detect, model), range(len(cases)))
+
+
+def growth(
+    setup: Setup, scenes: Scenes, settings: Mining, model: Model | None
+) -> list[tuple[float, int]]:
+    """The pattern's size at several values of tau (Fig. 10)."""
+    if model is None or not np.isfinite(model.tau):
+        return []
+    sizes = [(model.tau, model.part_count)]
+    for tau in (factor * model.tau for factor in TAU_FACTORS):
+        if tau > 0 and (other := mine(setup, scenes, replace(settings, tau=tau)).model):
+            sizes.append((tau, other.part_count))
+    return sorted(sizes)
+
+
+def run_rivals(
+    setup: Setup, scenes: Scenes, settings: Mining, model: Model | None
+) -> dict[str, Scores]:
+    """The mean scores of the paper's nine rivals, from the template that mining started with."""
+    if model is None:
+        return {}
+    first = mining.start(_collect(scenes, setup.mined), setup.examples(), settings)
+    cases = [*setup.mined, *(case for case in setup.tested if case.labels.boxes)]
+    compare = partial(_compare_rivals, first, cases, len(setup.mined), settings, model.part_count)
+    return _collect(scenes, cases).gather(compare, range(len(cases)))
+
+
+def _compare_rivals(
+    first: Model, cases: list[Case], mined: int, settings: Mining, size: int, scenes: list[Scene]
+) -> dict[str, Scores]:
+    from partgraph.core.baselines.rivals import RIVALS, Training
+
+    view, graphs = first.views[0], [scene.graph for scene in scenes]
+    training = Training(view.pattern, graphs[:mined][: settings.sample], settings.iterations, size)
+    truths = [case.truth() for case in cases[mined:]]
+    results = {}
+    for name, rival in RIVALS.items():
+        trained = rival(training)
+        layout = view.layout[trained.parts]
+        origins = [Origin(slice(None), layout, cases[view.example.scene].labels.points)]
+        rows = []
+        for graph, truth in zip(graphs[mined:], truths, strict=True):
+            found = _carried(layout, view.box, graph, trained.assign(graph))
+            rows.append(protocol.score_image(found, truth, graph.points, origins))
+        results[name] = protocol.mean_scores(rows) | {"parts": len(layout)}
+    return results
+
+
+def _carried(layout: Array, box: Box, graph: Graph, assignment: Array) -> Detection | None:
+    """A bare assignment as a detection."""
+    found = assignment != DUMMY
+    if not found.any():
+        return None
+    parts = np.column_stack([graph.points[assignment], found * VISIBLE])
+    box = carry.carry_box(carry.fit(layout[found], parts[found, :2])[0], box)
+    return Detection(boxes.clipped(box, graph.size), 1.0, np.zeros((0, 3)), parts, assignment, 0.0)
+
+
+def score(
+    setup: Setup, scenes: Scenes, mined: Mined, found: Detections, rivals: Mapping[str, Scores]
+) -> Trial:
+    """Compare the detections with the truth."""
+    model, cases = mined.model, setup.searched
+    present = [number for number, case in enumerate(cases) if case.labels.boxes]
+    collection, origins = _collect(scenes, cases), _origins(setup, model)
+    images = {
+        cases[k].name: protocol.score_image(
+            found[k][0] if found[k] else None, cases[k].truth(), nodes, origins
+        )
+        for k, nodes in zip(present, collection.map(_positions, present), strict=True)
+    }
+    boxed = [[(one.box, one.score) for one in each] for each in found[: len(setup.tested)]]
+    own = {"ap": metrics.average_precision(boxed, [case.labels.boxes for case in setup.tested])}
+    trial = Trial(
+        setup.dataset,
+        setup.category,
+        setup.template.name if setup.template else "",
+        {},
+        {name: protocol.mean_scores([row]) for name, row in images.items()},
+        {case.name: each for case, each in zip(setup.tested, boxed, strict=True)},
+        failure=mined.failure,
+    )
+    if model is not None:
+        own |= {"parts": model.part_count} | _presence(model, collection, cases, found)
+        attributes = model.schema.unary + model.schema.pairwise
+        weights = {attribute.name: attribute.weight for attribute in attributes}
+        template = trial.template or setup.mined[model.examples[0].scene].name
+        trial = replace(trial, template=template, history=model.history, weights=weights)
+    scores = {OURS: protocol.mean_scores([*images.values(), own]), **rivals}
+    if setup.start == "quarter":  # The carried box is then a quarter of the object.
+        for row in (*scores.values(), *trial.images.values()):
+            for key in ("corloc", "ap"):
+                row.pop(key, None)
+    return replace(trial, scores=scores)
+
+
+def draw_worst(setup: Setup, found: Detections, trial: Trial) -> list[tuple[str, Any]]:
+    """Captions and pictures of a trial's worst results, with the true boxes in white."""
+    import cv2
+
+    from partgraph.data.drawing import draw_detections
+
+    def merit(number: int) -> tuple[float, float]:
+        scores = trial.images[setup.tested[number].name]
+        return scores.get("corloc", 0), scores.get("matching_rate", 0)
+
+    present = [number for number, case in enumerate(setup.tested) if case.labels.boxes]
+    drawn = []
+    for number in sorted(present, key=merit)[:WORST_SHOWN]:
+        case = setup.tested[number]
+        for _, picture in pictures([case.item], 320):
+            pixels = picture.pixels.copy()
+            for box in np.multiply(case.labels.boxes, pixels.shape[1] / picture.size[0]):
+                cv2.rectangle(pixels, box.round().astype(int).tolist(), (255, 255, 255), 2)
+            image = draw_detections(replace(picture, pixels=pixels), found[number][:1])
+            drawn.append((f"{setup.category}: {case.name}", image))
+    return drawn
+
+
+def _positions(scene: Scene) -> Array:
+    return scene.graph.points
+
+
+def _origins(setup: Setup, model: Model | None) -> list[Origin]:
+    if model is None:
+        marks = setup.template.labels.points if setup.template else None
+        return [Origin(slice(0), np.zeros((0, 2)), marks, setup.start == "box")]
+    ends = np.cumsum([len(view.pattern) for view in model.views]).tolist()
+    return [
+        Origin(
+            slice(end - len(view.pattern), end),
+            view.layout,
+            setup.mined[view.example.scene].labels.points,
+            setup.start == "box",
+        )
+        for view, end in zip(model.views, ends, strict=True)
+    ]
+
+
+def _presence(
+    model: Model, collection: Collection, cases: Sequence[Case], found: Detections
+) -> Scores:
+    """How well the model tells images with the object from those without."""
+    present = np.array([bool(case.labels.boxes) for case in cases])
+    if present.all():
+        count = min(len(cases), RATIO_IMAGES)
+        taken = [case.labels.boxes for case in cases[:count]]
+        energies = collection.gather(partial(_cut_out, model.pattern, taken), range(count))
+        return {"energy_ratio": metrics.energy_ratio(*energies)}
+    best = np.array([each[0].energy if each else np.nan for each in found])
+    labelled = [bool(each) and each[0].score >= model.threshold for each in found]
+    precision, recall = metrics.precision_recall(labelled, present)
+    ratio = metrics.energy_ratio(best[present], best[~present])
+    return {"energy_ratio": ratio, "precision": precision, "recall": recall}
+
+
+def _cut_out(
+    pattern: Pattern, taken: Sequence[Sequence[Box]], scenes: list[Scene]
+) -> tuple[list[float], list[float]]:
+    """The energies in whole graphs, and in the same graphs without the nodes in true boxes."""
+    whole, rest = [], []
+    for scene, true_boxes in zip(scenes, taken, strict=True):
+        graph = scene.graph
+        kept = ~metrics.on_object(graph.points, true_boxes).any(0)
+        cut = replace(graph, unary=graph.unary[kept], geometry=graph.geometry[:, kept])
+        whole.append(solve(pattern, graph, "anchored")[0].energy)
+        rest.append(solve(pattern, cut, "anchored")[0].energy)
+    return whole, rest
