@@ -8,23 +8,31 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from partgraph.core.errors import InputError, PartgraphError
+    from partgraph.core.shape.views import View
+    from partgraph.data.recognitions import Recognition, Recognitions
     from partgraph.pipeline.batch import run
     from partgraph.pipeline.demonstration import demo
     from partgraph.pipeline.detecting import detect
     from partgraph.pipeline.exporting import export
     from partgraph.pipeline.marks import Mark
     from partgraph.pipeline.mining import mine
+    from partgraph.pipeline.recognition import Index, index, load_index, recognize
+    from partgraph.pipeline.recognition_evaluation import evaluate_recognition
     from partgraph.pipeline.results import Detector, ImageResult, Result, load_model
     from partgraph.pipeline.upkeep import clean, status
 
 _HOMES = {
     "core.errors": ("InputError", "PartgraphError"),
+    "core.shape.views": ("View",),
+    "data.recognitions": ("Recognition", "Recognitions"),
     "pipeline.batch": ("run",),
     "pipeline.demonstration": ("demo",),
     "pipeline.detecting": ("detect",),
     "pipeline.exporting": ("export",),
     "pipeline.marks": ("Mark",),
     "pipeline.mining": ("mine",),
+    "pipeline.recognition": ("Index", "index", "load_index", "recognize"),
+    "pipeline.recognition_evaluation": ("evaluate_recognition",),
     "pipeline.results": ("Detector", "ImageResult", "Result", "load_model"),
     "pipeline.upkeep": ("clean", "status"),
 }
@@ -32,16 +40,24 @@ _HOMES = {
 __all__ = [
     "Detector",
     "ImageResult",
+    "Index",
     "InputError",
     "Mark",
     "PartgraphError",
+    "Recognition",
+    "Recognitions",
     "Result",
+    "View",
     "clean",
     "demo",
     "detect",
+    "evaluate_recognition",
     "export",
+    "index",
+    "load_index",
     "load_model",
     "mine",
+    "recognize",
     "run",
     "status",
 ]

@@ -7,7 +7,7 @@ from typing import Annotated, Any
 
 import typer
 
-from partgraph.pipeline.commands import export, mining, options, pick, upkeep
+from partgraph.pipeline.commands import export, mining, options, pick, recognition, upkeep
 
 _PLAIN: dict[str, Any] = {
     "no_args_is_help": True,
@@ -57,6 +57,8 @@ for command in (
     mining.demo,
     mining.mine,
     mining.detect,
+    recognition.index,
+    recognition.recognize,
     pick.pick,
     export.export,
     upkeep.run,
@@ -64,6 +66,7 @@ for command in (
     upkeep.clean,
 ):
     app.command()(command)
+evaluate.command("recognition")(recognition.evaluate_recognition)
 app.add_typer(evaluate, name="evaluate")
 
 

@@ -33,6 +33,15 @@ class Protocol:
     change: Literal["turned", "hidden"] | None = None
     deleted: float = 0.0
 
+    @property
+    def needs(self) -> str:
+        """What a set must have for it."""
+        return {
+            "view": "two images of one category",
+            "object": "two objects of one category",
+            "between": f"views at one elevation, at and between multiples of {SPARSE_STEP} degrees",
+        }[self.leave_out]
+
 
 PROTOCOLS = {
     "view-out": Protocol("view"),
@@ -89,9 +98,9 @@ class Truth:
             return ETH_POSE_TOLERANCE
         steps: list[float] = []
         for label in np.unique(self._objects):
-            own = np.flatnonzero(self._objects == label)
-            angles = self._angles(own[:, None], own)
-            steps.extend(np.where(angles > 0.01, angles, np.inf).min(axis=1))
+            own = np.flatnonzero((self._objects == label) & np.isfinite(self._azimuths))
+            angles = self._angles(own[:100, None], own)
+            steps.extend(np.where(angles > 0.01, angles, np.inf).min(axis=1, initial=np.inf))
         steps = [step for step in steps if np.isfinite(step)]
         return round(1.1 * float(np.median(steps)), 3) if steps else None
 

@@ -1,17 +1,16 @@
 """The default method: shortlist by node contents, align, then verify part by part."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
-from scipy.optimize import linear_sum_assignment
 
 from partgraph.core.arrays import Array
 from partgraph.core.shape.align import refine
 from partgraph.core.shape.figure import CENTRE
 from partgraph.core.shape.graph import BlobGraph
-from partgraph.core.shape.matches import ViewMatch, best, centres
-from partgraph.core.shape.nodes import ANGLE, LENGTH, POLARITY, WIDTH, X, Y, reach
+from partgraph.core.shape.matches import ViewMatch
+from partgraph.core.shape.nodes import ANGLE, LENGTH, WIDTH, X, Y, reach
 from partgraph.core.shape.shortlist import Shortlist
 from partgraph.core.shape.verify import compare, known_cells, regions
 
@@ -91,6 +90,8 @@ def _carried(nodes: Array, candidate: _Candidate) -> Array:
 
 def correspondences(ours: Array, theirs: Array) -> Array:
     """(k, 2) one-to-one pairs of nodes, on one canvas, that cover much the same region."""
+    from scipy.optimize import linear_sum_assignment
+
     distances = np.maximum(reach(ours, theirs), reach(theirs, ours).T)
     costs = distances**2 / 2
     for axis in (LENGTH, WIDTH):

@@ -31,21 +31,21 @@ def shrink(pixels: Array, side: int) -> Array:
 def separate(pixels: Array) -> tuple[Array, bool]:
     """Each pixel's opacity from 0 to 1, and whether the object lies on a plain light backdrop."""
     colours = cv2.GaussianBlur(pixels.astype(np.float32) / 255, (3, 3), 0.6)
-    typical = np.median(_border(colours), axis=0)
+    typical = np.median(border(colours), axis=0)
     offsets = cv2.absdiff(colours, (*map(float, typical), 0.0))  # type: ignore[call-overload]
     distances = np.maximum(np.maximum(offsets[..., 0], offsets[..., 1]), offsets[..., 2])
     contrast = float(distances.max())
     if contrast < MIN_CONTRAST:
         return np.zeros_like(distances), False
-    border, faintest = _border(distances), FAINTEST * contrast
-    if (border < faintest).mean() > PLAIN_SHARE:
-        faintest = max(faintest, 4 * float(np.median(border)))
+    rim, faintest = border(distances), FAINTEST * contrast
+    if (rim < faintest).mean() > PLAIN_SHARE:
+        faintest = max(faintest, 4 * float(np.median(rim)))
         return _without_specks(np.clip(distances / faintest - 1, 0, 1)), bool(typical.mean() > 0.5)
     cut = _without_specks(_cut(shrink(pixels, max(CUT_SIDE, int(CUT_SHARE * max(pixels.shape))))))
     return cv2.resize(cut, pixels.shape[1::-1]), False
 
 
-def _border(image: Array) -> Array:
+def border(image: Array) -> Array:
     """Border samples. Corners count for more, because a tightly cropped object covers them last."""
     sides = np.concatenate([image[0], image[-1], image[:, 0], image[:, -1]])
     corners = image[[0, 0, -1, -1], [0, -1, 0, -1]]

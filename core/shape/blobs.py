@@ -31,6 +31,8 @@ LIFT = 0.25
 """How much of a band is the silhouette, so that black parts of a masked object still show."""
 MIN_RESPONSE = 0.025
 """The weakest normalised response kept, in units of the full intensity range."""
+MIN_BULGE = 0.5
+"""A ridge's least Laplacian against its ridge response. A straight bar has 1, a saddle 0."""
 RESPONSES_A_BAND = 60
 INTEGRATION = 1.5
 """The window of Eq. 3, in units of the detection sigma."""
@@ -160,6 +162,9 @@ def _maxima(space: Array, detectors: Array, inside: Array, sigmas: Array, rows: 
                     if peak < floor or not inside[level, y, x]:
                         continue
                     if peak < max(row[x - 1], row[x + 1], above[x], below[x]):
+                        continue
+                    # The ridge detector also fires on saddles and bent edges, which do not bulge.
+                    if kind and detectors[0, level, y, x] < MIN_BULGE**2 * peak * unit:
                         continue
                     if count == len(rows) or not _is_peak(values, level, y, x):
                         continue

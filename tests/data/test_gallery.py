@@ -11,7 +11,8 @@ EXPECTED = [View("mugs/2.png", "007", "007"), View("mugs/é 1.png", "mug", "cup"
 @pytest.mark.parametrize(
     "text",
     [
-        "file,object,category,azimuth,elevation\nmugs/é 1.png,mug,cup,22.5,-10\nmugs/2.png,007,,,\n",
+        "file,object,category,azimuth,elevation\n"
+        "mugs/é 1.png,mug,cup,22.5,-10\nmugs/2.png,007,,,\n",
         "\ufeffViews;;\r\n File ;OBJECT;Category;Azimuth;Elevation\r\n;;;;\r\n"
         'C:\\mugs\\é 1.png;"mug";cup;22,5;-10\r\n2.png;007\r\n',
     ],

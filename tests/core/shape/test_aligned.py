@@ -7,7 +7,7 @@ from shapes import creature, creatures, graph_of, moved
 
 from partgraph.core.shape import align, verify
 from partgraph.core.shape.aligned import AlignedRecognizer
-from partgraph.core.shape.perturb import delete_subgraphs, hide
+from partgraph.core.shape.perturb import beyond_line, delete_subgraphs
 from partgraph.core.shape.shortlist import Shortlist, transforms
 
 ALL = np.ones(12, bool)
@@ -85,7 +85,8 @@ def test_silhouettes(dark):
 def test_a_partly_hidden_object_is_found_at_its_true_scale():
     for seed in range(6):
         pixels = moved(creature(seed), 100, 1.2)[0]
-        match = first(graph_of(hide(pixels, pixels.any(axis=2), 0.3, np.random.default_rng(seed))))
+        pixels[beyond_line(pixels.any(axis=2), 0.3, np.random.default_rng(seed))] = 0
+        match = first(graph_of(pixels))
         assert (match.view, match.scale) == (seed, pytest.approx(1.2, rel=0.1))
 
 

@@ -1,0 +1,78 @@
+"""The stages of `evaluate recognition`: ask each view of a set about the others, and score."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from functools import lru_cache
+
+import numpy as np
+
+from partgraph.core.arrays import Array
+from partgraph.core.metrics.recognition import PROTOCOLS, Protocol, Truth
+from partgraph.core.shape import perturb
+from partgraph.core.shape.matches import ViewMatch
+from partgraph.data.recognition_scores import Trial
+from partgraph.data.recognitions import Recognition, Recognitions
+from partgraph.data.shapes import Portrait, Shape
+from partgraph.data.sources import Source
+from partgraph.stages.index import Index, read_masked
+from partgraph.stages.methods import Method
+
+SHOWN = 3
+"""Matches kept for each query's picture."""
+
+
+@dataclass(frozen=True)
+class Answer:
+    """One query's matches, and its nodes as it was asked. A changed image has its own preview."""
+
+    matches: tuple[ViewMatch, ...]
+    nodes: Array
+    ellipses: Array
+    preview: Array | None
+
+
+@lru_cache(maxsize=1)
+def _labels(index: Index) -> tuple[Truth, dict[str, int]]:
+    return Truth(index.views), {view.file: n for n, view in enumerate(index.views)}
+
+
+def ask(
+    gallery: Callable[[], Index], method: Method, protocol: Protocol, source: Source
+) -> Answer | None:
+    """Match one view against those that the protocol leaves it. None if it was skipped."""
+    index = gallery()
+    truth, positions = _labels(index)
+    if (position := positions.get(source.item.name)) is None:
+        return None
+    random = np.random.default_rng(int(source.item.digest, 16))
+    shape = index.shapes[position]
+    if protocol.change:
+        changed = perturb.change(protocol.change, *read_masked(source), random)
+        shape = Shape.of(*changed, index.band_weights)
+    if protocol.deleted:
+        graph = perturb.delete_subgraphs(shape.graph, protocol.deleted, random)
+        shape = replace(shape, graph=graph)
+    matches = tuple(index.rank(shape, method, SHOWN, truth.allowed(protocol, position)))
+    preview = shape.preview if protocol.change else None
+    return Answer(matches, shape.graph.nodes, shape.graph.ellipses, preview)
+
+
+def score(
+    index: Index, truth: Truth, method: str, protocol: str, answers: Mapping[str, Answer | None]
+) -> Trial | None:
+    """One method under one protocol. None if all of its queries were skipped."""
+    positions = _labels(index)[1]
+    queries, best, results = [], [], []
+    for name, answer in answers.items():
+        if answer is not None:
+            queries.append(positions[name])
+            best.append(answer.matches[0].view if answer.matches else -1)
+            own = index.shapes[positions[name]].preview
+            portrait = Portrait(own if answer.preview is None else answer.preview, answer.nodes)
+            results.append(
+                Recognition(name, index.label(answer.matches, answer.ellipses), portrait)
+            )
+    if not queries:
+        return None
+    scored = truth.score(PROTOCOLS[protocol], np.array(queries), np.array(best))
+    return Trial(method, protocol, scored, Recognitions(tuple(results)))
