@@ -12,6 +12,7 @@ from PIL import Image, ImageDraw, ImageFont
 from partgraph.core.arrays import Array, Box
 from partgraph.core.detection import UNLABELLED, VISIBLE, Detection
 from partgraph.data.images import as_picture
+from partgraph.data.labels import flagged
 from partgraph.data.names import printable
 
 BOX_COLOUR = "#3dff9a"
@@ -31,7 +32,8 @@ def neighbours(layout: Array) -> list[tuple[int, int]]:
     squares = ((layout[:, None] - layout) ** 2).sum(axis=2)
     pairs = []
     for s, row in enumerate(squares):
-        clear = (row + squares >= row[:, None] * (1 - 1e-6)).all(axis=1)
+        between = (row + squares <= row[:, None] * 1.01) & (row > 0) & (squares > 0)
+        clear = ~between.any(axis=1)
         pairs += [(s, int(t)) for t in np.flatnonzero(clear) if t > s]
     return pairs
 
@@ -60,11 +62,11 @@ def draw_pattern(
     pen = _Pen(image)
     for s, t in neighbours(layout):
         pen.line(layout[s], layout[t])
-    pen.parts(_shown(layout))
+    pen.parts(flagged(layout))
     if box is not None:
         pen.box(box, "")
     if points is not None:
-        pen.points(_shown(points), point_names)
+        pen.points(flagged(points), point_names)
     return pen.finish()
 
 
@@ -83,10 +85,6 @@ def contact_sheet(images: Sequence[Image.Image], columns: int = 4, side: int = 4
         margins = (side - cell.width) // 2, (step_y - gap - cell.height) // 2
         sheet.paste(cell, (column * step_x + margins[0], row * step_y + margins[1]))
     return sheet
-
-
-def _shown(points: Array) -> Array:
-    return np.column_stack([points, np.where(np.isnan(points[:, 0]), UNLABELLED, VISIBLE)])
 
 
 @functools.cache

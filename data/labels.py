@@ -7,7 +7,8 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from partgraph.core.arrays import Array, Box
-from partgraph.core.detection import Detection
+from partgraph.core.detection import VISIBLE, Detection
+from partgraph.data.graphs import is_graph_name
 
 
 @dataclass(frozen=True)
@@ -49,6 +50,16 @@ class Labels:
     point_names: tuple[str, ...] = ()
     part_count: int = 0
     category: str = "object"
+
+    @property
+    def kind(self) -> str:
+        """What was labelled: "image", "frame" or "graph"."""
+        for image in self.images[:1]:
+            if image.frame is not None:
+                return "frame"
+            if is_graph_name(image.name):
+                return "graph"
+        return "image"
 
     @property
     def keypoint_names(self) -> list[str]:
@@ -135,3 +146,8 @@ def point_labels(names: Sequence[str], count: int) -> list[str]:
             label = f"{label}_{number + 1}"
         labels.append(label)
     return labels
+
+
+def flagged(points: Array) -> Array:
+    """(k, 2) points, with NaN for those not placed, as (k, 3) x, y and visibility."""
+    return np.column_stack([np.nan_to_num(points), VISIBLE * np.isfinite(points[:, 0])])

@@ -42,16 +42,19 @@ class Picker(ThreadingHTTPServer):
         picture: Callable[[str, int], Picture],
         file: Path,
         port: int = 0,
+        start: Labels | None = None,
     ) -> None:
         """
         Args:
             names: The images, in the order to show them.
             picture: Gives a named image, no longer than a number of pixels.
             file: Where to save. Marks saved there before are taken up again.
+            start: The marks to begin with, if the file has none.
         """
         self.names, self.picture, self.file = list(names), picture, file
         self._content = self._read()
         self.saved = self._earlier_marks(self._content) if self._content is not None else None
+        self._start = start or Labels([])
         self._saving = threading.Lock()
         self.prefix = f"/{secrets.token_urlsafe(16)}/"
         try:
@@ -84,7 +87,7 @@ class Picker(ThreadingHTTPServer):
 
     def page(self) -> bytes:
         """The page, with the marks saved so far."""
-        saved = self.saved or Labels([])
+        saved = self.saved or self._start
         marks = {
             self.names.index(image.name): {
                 "size": image.size,

@@ -13,7 +13,7 @@ _BOX = ("x", "y", "width", "height")
 
 def write_detection_table(labels: Labels) -> bytes:
     """An image without the object has one row, which is blank from `category` on."""
-    video = any(image.frame is not None for image in labels.images)
+    video = labels.kind == "frame"
     header = ["file", *(("frame", "time") if video else ()), "category", "score", *_BOX]
     header += [f"{name}_{axis}" for name in labels.point_names for axis in ("x", "y", "visibility")]
 

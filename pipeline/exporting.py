@@ -11,7 +11,7 @@ from partgraph.core.picture import Picture
 from partgraph.data import locations
 from partgraph.data.coco import read_coco
 from partgraph.data.exports import DataSets, with_parts, write_overlay
-from partgraph.data.graphs import is_graph_name, pattern_graphml
+from partgraph.data.graphs import pattern_graphml
 from partgraph.data.images import MAX_FILE_BYTES, WORKING_SIDE
 from partgraph.data.labels import Labels
 from partgraph.data.outputs import Outputs
@@ -124,14 +124,10 @@ def _kept(labels: Labels, min_score: float) -> Labels:
     return replace(labels, images=images)
 
 
-def _is_video(labels: Labels) -> bool:
-    return any(image.frame is not None for image in labels.images)
-
-
 def _check_formats(labels: Labels, sets: list[str], overlay: bool, origin: Path) -> None:
-    if overlay and not _is_video(labels):
+    if overlay and labels.kind != "frame":
         raise InputError(f"The results in {origin} are not of a video, so there is no overlay.")
-    if sets and any(is_graph_name(image.name) for image in labels.images):
+    if sets and labels.kind == "graph":
         raise InputError(f"The results in {origin} are of graphs. Export them as csv or graphml.")
 
 
@@ -164,7 +160,7 @@ def _frames(source: str, labels: Labels, max_side: int | None) -> Iterator[tuple
 
 def _fill(writer: DataSets, labels: Labels, source: str | None) -> list[UnreadableFile]:
     """Add every image to the data sets. Returns those that could not be read."""
-    if source is None or _is_video(labels):
+    if source is None or labels.kind == "frame":
         blanks = ((image.name, None) for image in labels.images)
         for name, frame in blanks if source is None else _frames(source, labels, None):
             writer.add(name, frame)

@@ -10,8 +10,7 @@ from numpy.typing import ArrayLike
 
 from partgraph.data.report.page import PALETTE, render
 
-WIDTH, HEIGHT = 420, 240
-_LEFT, _RIGHT, _TOP, _BOTTOM = 54, 14, 12, 40
+_LEFT, _RIGHT, _TOP, _BOTTOM = 62, 14, 12, 40
 
 
 @dataclass(frozen=True)
@@ -41,16 +40,21 @@ class _Axis:
 
 
 def line_chart(
-    series: Mapping[str, tuple[ArrayLike, ArrayLike]], x_label: str = "", y_label: str = ""
+    series: Mapping[str, tuple[ArrayLike, ArrayLike]],
+    x_label: str = "",
+    y_label: str = "",
+    size: tuple[int, int] = (420, 240),
 ) -> Markup:
     """One line for each named (xs, ys). Points that are not finite are left out."""
     pairs = {name: np.array(xy, float).T for name, xy in series.items()}
     lines = {name: xy[np.isfinite(xy).all(axis=1)].tolist() for name, xy in pairs.items()}
     points = [point for line in lines.values() for point in line]
-    x = _Axis.over([point[0] for point in points], _LEFT, WIDTH - _RIGHT)
-    y = _Axis.over([point[1] for point in points], HEIGHT - _BOTTOM, _TOP)
+    x = _Axis.over([point[0] for point in points], _LEFT, size[0] - _RIGHT)
+    y = _Axis.over([point[1] for point in points], size[1] - _BOTTOM, _TOP)
     colours = {name: PALETTE[n % len(PALETTE)] for n, name in enumerate(lines)}
-    return _chart("lines", lines=lines, colours=colours, x=x, y=y, labels=(x_label, y_label))
+    return _chart(
+        "lines", lines=lines, colours=colours, x=x, y=y, labels=(x_label, y_label), size=size
+    )
 
 
 def bar_chart(values: Mapping[str, float], unit: str = "") -> Markup:
@@ -73,4 +77,4 @@ def heat_map(matrix: ArrayLike, rows: Sequence[str], columns: Sequence[str]) -> 
 
 
 def _chart(kind: str, **context: object) -> Markup:
-    return Markup(render("chart.html", kind=kind, size=(WIDTH, HEIGHT), **context).decode())
+    return Markup(render("chart.html", kind=kind, **context).decode())

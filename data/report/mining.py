@@ -15,7 +15,7 @@ from partgraph.core.arrays import Array, Box
 from partgraph.core.detection import VISIBLE, Detection
 from partgraph.core.picture import Picture
 from partgraph.data.drawing import BOX_COLOUR, neighbours, part_colours
-from partgraph.data.labels import LabelledImage, Labels, keypoints, least_certain
+from partgraph.data.labels import LabelledImage, Labels, flagged, keypoints, least_certain
 from partgraph.data.names import printable
 from partgraph.data.report import charts, page
 
@@ -104,9 +104,10 @@ def mining_report(
         title=title,
         data=data,
         labels=labels,
+        noun=labels.kind,
         objects=sum(len(image.detections) for image in images),
         template=template,
-        timeline=_timeline(images, scores),
+        timeline=_timeline(images, scores) if labels.kind == "frame" else None,
         progress=_progress(history),
         stages=stages,
         skipped=skipped,
@@ -165,14 +166,11 @@ def _rows(values: Array) -> Any:
 
 
 def _pattern(template: Template, start: list[int]) -> dict[str, Any]:
-    def marks(points: Array) -> Any:
-        return _rows(np.column_stack([points, VISIBLE * np.isfinite(points[:, 0])]))
-
     return {
         "image": start[0] if start else None,
         "box": None if template.box is None else _rows(np.array(template.box)),
-        "points": [] if template.points is None else marks(template.points),
-        "parts": marks(template.layout),
+        "points": [] if template.points is None else _rows(flagged(template.points)),
+        "parts": _rows(flagged(template.layout)),
         "links": neighbours(template.layout),
     }
 
@@ -183,11 +181,9 @@ def _visible_shares(labels: Labels) -> list[float]:
     return list((np.array(flags) == VISIBLE).mean(axis=0).round(3)) if flags else []
 
 
-def _timeline(images: Sequence[LabelledImage], scores: Array) -> Markup | None:
-    if not images or images[0].frame is None:
-        return None
+def _timeline(images: Sequence[LabelledImage], scores: Array) -> Markup:
     times = [image.time or 0 for image in images]
-    return charts.line_chart({"score": (times, scores)}, "seconds", "score")
+    return charts.line_chart({"score": (times, scores)}, "seconds", "score", size=(1200, 190))
 
 
 def _progress(history: Sequence[Any]) -> list[Markup]:

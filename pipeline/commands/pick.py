@@ -19,7 +19,7 @@ def pick(
     ] = "annotation.json",
     after: Annotated[
         str | None,
-        typer.Option(metavar="OUT", help="List the least certain images of this run first."),
+        typer.Option(metavar="OUT", help="Go on from this run: least certain images first."),
     ] = None,
     port: Annotated[
         int, typer.Option(min=0, max=65535, metavar="N", help="On 127.0.0.1; 0 is any free one.")
@@ -37,14 +37,15 @@ def pick(
     from partgraph.data.inputs import scan
     from partgraph.data.picker import Picker
     from partgraph.data.sources import Source
+    from partgraph.pipeline.picking import after_run
 
     file = Path(locations.absolute(output))
     if file.suffix.lower() != ".json":
         raise InputError(f"The annotation file must end in .json, and {output} does not.")
     inputs = scan(input, kinds=("image", "video"))
-    names = inputs.names if after is None else _doubtful_first(inputs.names, after)
+    names, start = (inputs.names, None) if after is None else after_run(after, inputs.names)
     with Picker(
-        names, lambda name, side: Source(inputs.named(name)).picture(side), file, port
+        names, lambda name, side: Source(inputs.named(name)).picture(side), file, port, start
     ) as picker:
         say(f"Mark the object at {picker.url}")
         say("Press Save and finish there, or Ctrl-C here.")
@@ -61,16 +62,3 @@ def pick(
         "  "
         + shlex.join(["partgraph", "mine", input, "--annotation", output, "-o", after or "out"])
     )
-
-
-def _doubtful_first(names: list[str], results: str) -> list[str]:
-    from partgraph.core.errors import InputError
-    from partgraph.data.labels import least_certain
-    from partgraph.pipeline.exporting import load_labels, load_record
-
-    images, present = load_labels(results).images, set(names)
-    order = least_certain(images, load_record(results).get("threshold", 0))
-    doubtful = [images[number].name for number in order if images[number].name in present]
-    if not doubtful:
-        raise InputError(f"The results in {results} are not of these images.")
-    return list(dict.fromkeys([*doubtful, *names]))

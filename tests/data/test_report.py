@@ -99,7 +99,7 @@ def test_a_report_with_no_pictures_and_no_detections(tmp_path):
 
 def test_charts_place_values_and_escape_labels():
     line = charts.line_chart({MARKUP: ([0, 5, 10], [0, np.nan, 1]), "empty": ([], [])})
-    assert 'points="54.0,200.0 406.0,12.0 "' in line
+    assert 'points="62.0,200.0 406.0,12.0 "' in line
     bars = charts.bar_chart({MARKUP: 2, "half": 1, "unknown": np.nan})
     assert "width:100.0%" in bars and "width:50.0%" in bars
     heat = charts.heat_map([[3, 0], [1, 2]], [MARKUP, "b"], ["a", "b"])

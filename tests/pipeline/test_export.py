@@ -12,9 +12,12 @@ from samples import chart, detection, film, labels_for, saved
 from partgraph.core.errors import InputError
 from partgraph.data.annotations import read_annotation
 from partgraph.data.coco import write_coco
+from partgraph.data.demo import compose_demo
+from partgraph.data.graphs import decode_graph
 from partgraph.data.labels import LabelledImage, Labels
 from partgraph.data.video import frame_name, read_frames, scan_video
-from partgraph.pipeline.exporting import export
+from partgraph.pipeline.exporting import export, load_labels
+from partgraph.pipeline.picking import after_run
 
 NAMES = ["a.png", "sub/b.png", "c.png"]
 COMMAND = [sys.executable, "-c", "from partgraph.pipeline.cli import main; main()"]
@@ -108,3 +111,22 @@ def test_pick_lists_the_least_certain_first_and_ends_on_finish(out):
             process.kill()
     (mark,) = read_annotation([file], NAMES, lambda name: (96, 64)).marks
     assert (mark.image, mark.box) == ("a.png", (1, 2, 30, 40))
+
+
+def test_a_mined_folder_exports_its_pattern_and_can_be_corrected(tmp_path):
+    demo = compose_demo(4)
+    for name, content in demo.images.items():
+        (tmp_path / name).write_bytes(content)
+    (tmp_path / "truth.json").write_bytes(write_coco(demo.truth))
+    out, options = tmp_path / "out", ["--features", "sift", "--iterations", "1"]
+    marks = ["--annotation", tmp_path / "truth.json", "--template", demo.template]
+    subprocess.run([*COMMAND, "mine", tmp_path, "-o", out, *marks, *options], check=True)
+    labels = load_labels(out)
+    assert labels.point_names == demo.truth.point_names
+    pattern = decode_graph(export(out, "graphml").paths["graphml"].read_bytes(), "pattern.graphml")
+    assert len(pattern) == labels.part_count
+    names, start = after_run(str(out), list(demo.images))
+    (example,) = start.images
+    assert sorted(names) == list(demo.images) and example.name == demo.template
+    assert example.detections[0].box == pytest.approx(demo.box)
+    np.testing.assert_allclose(example.detections[0].points[:, :2], demo.points, atol=0.01)
