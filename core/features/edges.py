@@ -27,11 +27,12 @@ SCHEMA = Schema(
         Attribute("centreline angles", 4, 0.4),
         Attribute("relative lengths", 2, 3.0),
         Attribute("direction", 2, 1.5),
+        Attribute("spacing", 1, 0.25),
     ),
     swap=(*HOG_SWAP, HOG_WIDTH, HOG_WIDTH + 1),
 )
 # Doubling an angle multiplies its squared differences by four, so the paper's 1 is a quarter here.
-PUBLISHED = Published((0.2, 0.0, 0.25, 0.25, 1.0, 0.0), 0.4, 0.2, tau=0.25, iterations=10)
+PUBLISHED = Published((0.2, 0.0, 0.25, 0.25, 1.0, 0.0, 0.0), 0.4, 0.2, tau=0.25, iterations=10)
 
 
 def extract(picture: Picture, network: Network | None = None) -> Graph:
@@ -72,6 +73,9 @@ def relate(geometry: Array, a: int, out: Array) -> None:
         out[6, b] = length * inverse
         out[7, b] = other * inverse
     for b in range(n):
+        # Near the log of distance over length, which keeps growing where the ratios above fade.
+        out[10, b] = np.float32(4) / np.sqrt(np.sqrt(np.sqrt(out[6, b] * out[7, b])))
+    for b in range(n):
         cos_b, sin_b = geometry[2, b], geometry[3, b]
         out[0, b] = cos * cos_b + sin * sin_b
         out[1, b] = cos * sin_b - sin * cos_b
@@ -87,4 +91,4 @@ def relate(geometry: Array, a: int, out: Array) -> None:
         out[5, b] = cos_b * centre_sin - sin_b * centre_cos
 
 
-FRONT_END = FrontEnd(extract, relate, version=2)
+FRONT_END = FrontEnd(extract, relate, version=3)
