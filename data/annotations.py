@@ -15,6 +15,7 @@ from partgraph.data.coco import coco_sheets
 from partgraph.data.labelme import labelme_sheet
 from partgraph.data.labels import Marked, Sheet
 from partgraph.data.names import NameIndex, base_name, has_suffix, printable
+from partgraph.data.outputs import STATE, Outputs
 from partgraph.data.table import table_sheets
 from partgraph.data.text import read_file, read_json, read_xml
 from partgraph.data.voc import voc_sheet
@@ -105,16 +106,29 @@ def _read(path: str, index: NameIndex) -> list[Sheet]:
         if (sheets := _read_file(path, describe)) is None:
             raise UnreadableFile(path, f"this is not an annotation file ({_FORMATS})")
         return sheets
-    # A folder may be that of the images, with all sorts of other files in it.
-    ours = tuple(name.rpartition(".partgraph/")[0] for name in files if "/.partgraph/" in name)
+    return _read_folder(path, files, index, describe)
+
+
+def _read_folder(
+    folder: str, files: list[str], index: NameIndex, describe: Callable[[str], yolo.Description]
+) -> list[Sheet]:
+    """It may be the folder of the images, with all sorts of other files and results in it."""
+    outputs = {name.partition(f"{STATE}/")[0] for name in files if f"{STATE}/" in name}
+    results = tuple(at + name for at in outputs for name in Outputs(f"{folder}/{at}").owned())
     sheets = []
     for name in files:
-        file = f"{path}/{name}"
+        if name.startswith(results):
+            continue
+        file = f"{folder}/{name}"
         label = has_suffix(name, {".txt"}) and _find(yolo.image_paths(file), index, file)
-        if (label or has_suffix(name, {".json", ".xml"})) and not name.startswith(ours):
+        if label or has_suffix(name, {".json", ".xml"}):
             sheets += _read_file(file, describe) or []
     if not sheets:
-        raise UnreadableFile(path, "the folder has no annotation files for the input's images")
+        raise UnreadableFile(folder, "the folder has no annotation files for the input's images")
+    formats = {sheet.format: base_name(sheet.file) for sheet in sheets if sheet.objects}
+    if len(formats) > 1:
+        listed = " and ".join(f"{name} ({file})" for name, file in formats.items())
+        raise UnreadableFile(folder, f"the folder mixes {listed}; give the files of one format")
     return sheets
 
 

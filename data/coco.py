@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from partgraph.core.arrays import Array, Box
+from partgraph.core.boxes import extent
 from partgraph.core.detection import Detection
 from partgraph.core.errors import UnreadableFile
 from partgraph.data.labels import (
@@ -14,7 +15,6 @@ from partgraph.data.labels import (
     Labels,
     Marked,
     Sheet,
-    extent,
     keypoints,
     labelled_object,
     named_points,
@@ -141,7 +141,7 @@ def coco_sheets(document: Any, name: str) -> list[Sheet]:
             for labels, image in zip(sets, same, strict=True)
             for one in image.detections
         ]
-        sheets.append(Sheet(name, (same[0].name,), objects, same[0].size))
+        sheets.append(Sheet("COCO", name, (same[0].name,), objects, same[0].size))
     return sheets
 
 

@@ -8,9 +8,10 @@ import cv2
 import numpy as np
 
 from partgraph.core.arrays import Array, Box
+from partgraph.core.boxes import extent
 from partgraph.core.detection import HIDDEN, VISIBLE, Detection
 from partgraph.data.images import decode_image, encode_jpeg
-from partgraph.data.labels import LabelledImage, Labels, extent, labelled_object
+from partgraph.data.labels import LabelledImage, Labels, labelled_object
 
 CREDITS = """\
 These scenes are composed from photographs that scikit-image distributes:

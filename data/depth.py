@@ -1,7 +1,6 @@
 """Depth maps and camera files, for RGB-D input."""
 
 import io
-from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any
 
@@ -11,7 +10,7 @@ from partgraph.core.arrays import Array
 from partgraph.core.errors import InputError, UnreadableFile
 from partgraph.core.picture import Camera, Picture
 from partgraph.data.images import check_pixels, decode_samples
-from partgraph.data.names import has_suffix, stem
+from partgraph.data.names import has_suffix
 from partgraph.data.text import read_json, to_number
 
 SUFFIXES = frozenset({".png", ".tif", ".tiff", ".pgm", ".npy"})
@@ -29,26 +28,6 @@ _MATRICES = ("k", "camera_matrix", "intrinsic_matrix", "intrinsics", "cam_k")
 def is_depth_name(name: str) -> bool:
     """Whether this path within a folder can be a depth map."""
     return has_suffix(name, SUFFIXES)
-
-
-class DepthFiles:
-    """The depth maps in a folder. An image's map has its path, with any depth suffix."""
-
-    def __init__(self, names: Iterable[str], folder: str) -> None:
-        self._folder = folder
-        self._by_stem: dict[str, list[str]] = {}
-        for name in sorted(filter(is_depth_name, names)):
-            self._by_stem.setdefault(stem(name), []).append(name)
-
-    def of(self, image: str) -> str:
-        """The name of this image's depth map."""
-        found = self._by_stem.get(stem(image), [])
-        if not found:
-            expected = f"{stem(image)}.png, .tif or .npy"
-            raise UnreadableFile(image, f"{self._folder} has no depth map for it ({expected})")
-        if len(found) > 1:
-            raise UnreadableFile(image, f"it has two depth maps, {found[0]} and {found[1]}")
-        return found[0]
 
 
 def read_camera(content: bytes, name: str) -> tuple[Camera, Unit]:

@@ -194,28 +194,31 @@ def _code(word: str) -> Array:
     return np.asarray(np.unpackbits(np.frombuffer(digest, np.uint8)) * np.sqrt(2 / CODE_WIDTH))
 
 
-def pattern_graphml(pattern: Pattern, layout: Array) -> bytes:
-    """The pattern as a complete directed graph, with each part at its (x, y) in `layout`."""
+def pattern_graphml(patterns: Sequence[tuple[Pattern, Array]]) -> bytes:
+    """Patterns, each with its parts' (m, 2) positions, as complete directed components.
+
+    Parts are numbered through all of them, as in a detection.
+    """
     import networkx
 
-    schema = pattern.schema
-    graph = networkx.DiGraph(
-        front_end=schema.front_end,
-        dummy_unary=float(pattern.dummy_unary),
-        dummy_pairwise=float(pattern.dummy_pairwise),
-    )
-    for attribute in schema.unary + schema.pairwise:
-        graph.graph[f"weight of {attribute.name}"] = float(attribute.weight)
-    names = [f"part_{part + 1}" for part in range(len(pattern))]
-    for name, (x, y), vector in zip(names, layout.tolist(), pattern.unary, strict=True):
-        graph.add_node(name)
-        graph.nodes[name].update(_fields(schema.unary, vector), x=x, y=y)
-    for s, t in np.argwhere(~np.eye(len(pattern), dtype=bool)):
+    graph = networkx.DiGraph(front_end=patterns[0][0].schema.front_end)
+    for number, (pattern, layout) in enumerate(patterns, 1):
+        schema = pattern.schema
+        facts = {"dummy_unary": pattern.dummy_unary, "dummy_pairwise": pattern.dummy_pairwise}
+        facts |= {f"unary weight {one.name}": one.weight for one in schema.unary}
+        facts |= {f"pairwise weight {one.name}": one.weight for one in schema.pairwise}
+        graph.graph |= {f"pattern {number} {key}": float(value) for key, value in facts.items()}
+        names = [f"part_{len(graph) + part + 1}" for part in range(len(pattern))]
+        graph.add_nodes_from(
+            (name, _fields(schema.unary, vector) | {"x": x, "y": y, "_pattern": number})
+            for name, (x, y), vector in zip(names, layout.tolist(), pattern.unary, strict=True)
+        )
         graph.add_edges_from(
-            [(names[s], names[t], _fields(schema.pairwise, pattern.pairwise[s, t]))]
+            (names[s], names[t], _fields(schema.pairwise, pattern.pairwise[s, t]))
+            for s, t in np.argwhere(~np.eye(len(pattern), dtype=bool))
         )
     file = io.BytesIO()
-    networkx.write_graphml_xml(graph, file, named_key_ids=False)
+    networkx.write_graphml_xml(graph, file)
     return file.getvalue()
 
 

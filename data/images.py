@@ -192,7 +192,7 @@ def _opened(content: bytes, name: str) -> Iterator[ImageFile.ImageFile]:
         reason = "the file is damaged, or not an image in a supported format"
         raise UnreadableFile(name, reason) from error
     except Exception as error:  # Decoders raise many types for damaged bytes.
-        detail = " ".join(str(error).split())
+        detail = " ".join(str(error).partition(" (")[0].split())
         raise UnreadableFile(name, f"the image is truncated or damaged ({detail})") from error
 
 

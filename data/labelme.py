@@ -9,8 +9,9 @@ from typing import Any
 import numpy as np
 
 from partgraph.core.arrays import Array, Box
+from partgraph.core.boxes import extent
 from partgraph.core.errors import UnreadableFile
-from partgraph.data.labels import LabelledImage, Marked, Sheet, extent, named_points
+from partgraph.data.labels import LabelledImage, Marked, Sheet, named_points
 from partgraph.data.names import base_name, stem
 from partgraph.data.text import to_number
 
@@ -58,7 +59,7 @@ def labelme_sheet(document: dict[str, Any], name: str) -> Sheet:
     path = str(document.get("imagePath") or base_name(stem(name)))
     beside = posixpath.join(posixpath.dirname(name), path.replace("\\", "/"))
     paths = beside, base_name(path), stem(name)
-    return Sheet(name, paths, _objects(outlines, points), (width, height))
+    return Sheet("LabelMe", name, paths, _objects(outlines, points), (width, height))
 
 
 def _objects(outlines: list[_Shape], points: list[_Shape]) -> list[Marked]:

@@ -94,6 +94,7 @@ class Sheet:
         relative: Whether coordinates are shares of the width and height.
     """
 
+    format: str
     file: str
     image: tuple[str, ...]
     objects: Sequence[Marked]
@@ -116,12 +117,6 @@ def labelled_object(box: Box, points: Array | None = None, score: float = 1.0) -
     """An object known from a label and not from a match. `points` is (k, 3)."""
     rows = np.zeros((0, 3)) if points is None else points
     return Detection(box, score, rows, np.zeros((0, 3)), np.zeros(0, int), energy=0.0)
-
-
-def extent(points: Array) -> Box:
-    """The smallest box round (k, 2) points."""
-    (left, top), (right, bottom) = points.min(axis=0).tolist(), points.max(axis=0).tolist()
-    return left, top, right - left, bottom - top
 
 
 def named_points(rows: Array, names: Sequence[str]) -> dict[str, tuple[float, float]]:

@@ -2,9 +2,10 @@
 
 import math
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
+from partgraph.core.errors import UnreadableFile
 from partgraph.data.labels import Labels, Marked, Sheet, tidy
 from partgraph.data.text import Row, read_table, write_table
 
@@ -31,6 +32,23 @@ def write_detection_table(labels: Labels) -> bytes:
     return write_table(header, rows())
 
 
+def write_node_table(labels: Labels, node_ids: Callable[[str], list[str]]) -> bytes:
+    """For users' own graphs: the id of the node under each part, or a blank."""
+    parts = labels.keypoint_names[len(labels.point_names) :]
+    rows: list[list[Any]] = []
+    for graph in labels.images:
+        if not graph.detections:
+            rows.append([graph.name] + [None] * (1 + len(parts)))
+            continue
+        ids = node_ids(graph.name)
+        for detection in graph.detections:
+            if detection.nodes.max(initial=-1) >= len(ids):
+                raise UnreadableFile(graph.name, "the graph has changed since it was labelled")
+            nodes = [ids[node] if node >= 0 else None for node in detection.nodes]
+            rows.append([graph.name, round(detection.score, 4), *nodes])
+    return write_table(["file", "score", *parts], rows)
+
+
 def table_sheets(content: bytes, name: str) -> list[Sheet]:
     """A table with the columns `file`, `x`, `y`, `width` and `height`, as annotations."""
     objects: dict[str, list[Marked]] = {}
@@ -48,7 +66,7 @@ def table_sheets(content: bytes, name: str) -> list[Sheet]:
                 row.text("category"), (box[0], box[1], box[2], box[3]) if box else None, points
             )
             objects.setdefault(row.text("file"), []).append(marked)
-    return [Sheet(name, (image,), marked) for image, marked in objects.items()]
+    return [Sheet("CSV", name, (image,), marked) for image, marked in objects.items()]
 
 
 def _numbers(row: Row, *columns: str) -> list[float]:

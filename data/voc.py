@@ -34,7 +34,7 @@ def voc_sheet(root: Element, name: str) -> Sheet:
         base_name(file),
         stem(name),
     )
-    return Sheet(name, paths, objects, (width, height))
+    return Sheet("Pascal VOC", name, paths, objects, (width, height))
 
 
 def _text(element: Element, path: str) -> str:

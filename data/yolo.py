@@ -6,9 +6,10 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from partgraph.core.arrays import Array
+from partgraph.core.boxes import extent
 from partgraph.core.errors import UnreadableFile
 from partgraph.data import locations
-from partgraph.data.labels import LabelledImage, Marked, Sheet, extent, named_points
+from partgraph.data.labels import LabelledImage, Marked, Sheet, named_points
 from partgraph.data.names import base_name, printable, stem
 from partgraph.data.text import read_file, read_text, to_number
 
@@ -85,7 +86,7 @@ def yolo_sheet(content: bytes, name: str, description: Description) -> Sheet:
                 objects.append(_object(np.array([to_number(word) for word in words]), description))
             except ValueError as error:
                 raise UnreadableFile(name, f"line {number}: {error}") from None
-    return Sheet(name, image_paths(name), objects, relative=True)
+    return Sheet("YOLO", name, image_paths(name), objects, relative=True)
 
 
 def _object(values: Array, description: Description) -> Marked:

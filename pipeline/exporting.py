@@ -11,11 +11,11 @@ from partgraph.core.picture import Picture
 from partgraph.data import locations
 from partgraph.data.coco import read_coco
 from partgraph.data.exports import DataSets, with_parts, write_overlay
-from partgraph.data.graphs import pattern_graphml
+from partgraph.data.graphs import node_ids, pattern_graphml
 from partgraph.data.images import MAX_FILE_BYTES, WORKING_SIDE
 from partgraph.data.labels import Labels
 from partgraph.data.outputs import Outputs
-from partgraph.data.table import write_detection_table
+from partgraph.data.table import write_detection_table, write_node_table
 from partgraph.data.text import read_file, read_json
 from partgraph.data.video import read_frames, scan_video
 
@@ -81,7 +81,7 @@ def export(
         if "graphml" in targets:
             (folder / targets["graphml"]).write_bytes(_pattern(origin))
         if "csv" in targets:
-            (folder / targets["csv"]).write_bytes(write_detection_table(labels))
+            (folder / targets["csv"]).write_bytes(_table(labels, origin, input))
         if "video" in targets:
             with open(folder / targets["video"], "wb") as file:
                 write_overlay(file, labels, _frames(source, labels, WORKING_SIDE))
@@ -136,8 +136,19 @@ def _source(origin: Path, given: Place | None) -> str:
     source = locations.absolute(given) if given else ""
     if not (locations.is_url(source) or os.path.exists(source)):
         missing = f"{source} is not there" if source else f"{origin} does not record its input"
-        raise InputError(f"{missing}. Say where the input is with --input, or use --no-images.")
+        raise InputError(f"{missing}. Say where the input is with --input.")
     return source
+
+
+def _table(labels: Labels, origin: Path, given: Place | None) -> bytes:
+    if labels.kind != "graph":
+        return write_detection_table(labels)
+    source = _source(origin, given)
+    return write_node_table(labels, lambda name: node_ids(_content(source, name), name))
+
+
+def _content(source: str, name: str) -> bytes:
+    return read_file(source if locations.is_file(source) else f"{source}/{name}", MAX_FILE_BYTES)
 
 
 def _pattern(origin: Path) -> bytes:
@@ -146,7 +157,7 @@ def _pattern(origin: Path) -> bytes:
     if not (origin / "model.zarr").exists():
         raise InputError(f"{origin} has no model.zarr. Export graphml from the folder of a mine.")
     model = load_model(origin / "model.zarr")
-    return pattern_graphml(model.pattern, model.layout)
+    return pattern_graphml([(view.pattern, view.layout) for view in model.views])
 
 
 def _frames(source: str, labels: Labels, max_side: int | None) -> Iterator[tuple[str, Picture]]:
@@ -165,11 +176,10 @@ def _fill(writer: DataSets, labels: Labels, source: str | None) -> list[Unreadab
         for name, frame in blanks if source is None else _frames(source, labels, None):
             writer.add(name, frame)
         return []
-    skipped, single = [], locations.is_file(source)
+    skipped = []
     for image in labels.images:
         try:
-            path = source if single else f"{source}/{image.name}"
-            writer.add(image.name, read_file(path, MAX_FILE_BYTES))
+            writer.add(image.name, _content(source, image.name))
         except UnreadableFile as error:
             skipped.append(UnreadableFile(image.name, error.reason))
     if skipped and len(skipped) == len(labels.images):

@@ -95,7 +95,8 @@ def mining_report(
         "colours": part_colours(max(labels.part_count, len(template.layout) if template else 0)),
         "boxColour": BOX_COLOUR,
         "threshold": float(threshold),
-        "link": link,
+        "link": link if labels.kind == "image" else None,
+        "graphs": labels.kind == "graph",
         "page": PAGE,
         "columns": SAMPLES,
     }

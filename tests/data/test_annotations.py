@@ -7,6 +7,7 @@ from samples import labels_for
 from partgraph.core.errors import InputError
 from partgraph.data.annotations import read_annotation
 from partgraph.data.coco import read_coco, write_coco
+from partgraph.data.outputs import Outputs
 
 NAMES = ["a.jpg", "left/b.jpg", "right/b.jpg"]
 BOX = (20, 10, 60, 40)
@@ -103,6 +104,15 @@ def test_points_are_matched_by_name_across_a_folder(read):
     np.testing.assert_array_equal(annotation.marks[0].points, [[30, 20], [np.nan, np.nan]])
     np.testing.assert_array_equal(annotation.marks[1].points, [[30, 20], [70, 40]])
     assert [mark.image for mark in read(files, "", template="left/b.jpg").marks] == [NAMES[1]]
+
+
+def test_results_in_the_folder_are_not_taken_for_marks(read, tmp_path):
+    for out in (tmp_path, tmp_path / "out"):
+        with Outputs(out).staging() as staged:
+            (staged / "detections.json").write_bytes(write_coco(labels_for(NAMES, (200, 100))))
+    assert [mark.box for mark in read({"a.json": labelme(DUCK)}, "").marks] == [BOX]
+    with pytest.raises(InputError, match=r"mixes LabelMe \(a.json\) and COCO \(c.json\)"):
+        read({"c.json": coco({})}, "")
 
 
 def test_a_point_stays_with_its_own_object(read):

@@ -7,7 +7,7 @@ from samples import chart, saved
 
 from partgraph.core.errors import UnreadableFile
 from partgraph.core.picture import Camera, Picture
-from partgraph.data.depth import DepthFiles, read_camera, with_depth
+from partgraph.data.depth import read_camera, with_depth
 
 CAMERA = Camera(500, 510, 1, 2)
 PICTURE = Picture.of(chart(3, 2))
@@ -79,11 +79,3 @@ def test_faulty_camera_files(change, message):
         read_camera(json.dumps(vars(CAMERA) | change).encode(), "c")
     with pytest.raises(UnreadableFile, match="no 'fx'"):
         read_camera(b"{}", "c")
-
-
-def test_each_image_has_exactly_one_map():
-    files = DepthFiles(["s/a.png", "s/._a.png", "b.png", "b.npy"], "depth")
-    assert files.of("s/a.JPG") == "s/a.png"
-    for image, message in [("a.jpg", "depth has no depth map"), ("b.jpg", "two depth maps")]:
-        with pytest.raises(UnreadableFile, match=f"{image}: .*{message}"):
-            files.of(image)

@@ -97,8 +97,13 @@ def test_the_graph_that_disagrees_is_named():
 def test_an_exported_pattern_reads_back():
     graph = from_networkx(molecule())
     pattern = Pattern.of(graph, np.arange(3), 1.0, 2.0)
-    content = pattern_graphml(pattern, graph.points)
+    content = pattern_graphml([(pattern, graph.points)])
     back = decode_graph(content, "pattern.graphml")
     assert np.array_equal(back.unary, pattern.unary) and np.array_equal(back.points, graph.points)
     plain = nx.read_graphml(io.BytesIO(content))
-    assert plain.edges["part_2", "part_3"]["length"] == 2.5 and plain.graph["dummy_pairwise"] == 2
+    assert (
+        plain.edges["part_2", "part_3"]["length"] == 2.5
+        and plain.graph["pattern 1 dummy_pairwise"] == 2
+    )
+    both = nx.read_graphml(io.BytesIO(pattern_graphml([(pattern, graph.points)] * 2)))
+    assert (len(both), both.size(), both.nodes["part_4"]["_pattern"]) == (6, 12, 2)

@@ -77,6 +77,19 @@ def test_formats_that_do_not_apply(out, name, message):
         export(out, name)
 
 
+def test_results_of_graphs_name_their_nodes(tmp_path):
+    nodes = [{"id": f"atom {number}"} for number in range(8)]
+    (tmp_path / "a.json").write_text(json.dumps({"nodes": nodes, "edges": []}))
+    out = finished(tmp_path / "out", labels_for(["a.json", "none.json"]), tmp_path)
+    lines = export(out, "csv").paths["csv"].read_text("utf-8-sig").replace('"', "").splitlines()
+    assert lines == [
+        "file,score,part_1,part_2",
+        "a.json,0.9,atom 7,",
+        "a.json,0.55,atom 7,",
+        "none.json,,,",
+    ]
+
+
 def test_a_video_gives_an_overlay_and_frames(tmp_path):
     grey = [np.full((240, 320, 3), 10 * number, np.uint8) for number in range(9)]
     (tmp_path / "clip.mp4").write_bytes(film(grey))

@@ -12,16 +12,16 @@ function original(image) {
 // One object's marks. `unit` is a screen pixel, roughly, in the image's own.
 function marks(object, unit, large) {
   const group = svg("g", { "font-size": 12 * unit });
-  for (const [s, t] of object.links ?? []) {
+  for (const [s, t] of (!report.graphs && object.links) || []) {
     const [[x1, y1], [x2, y2]] = [object.parts[s], object.parts[t]];
     group.append(svg("line", { x1, y1, x2, y2, stroke: "#c8d2e0", "stroke-width": 1.3 }));
   }
   object.parts.forEach(([cx, cy, flag], part) => {
     if (flag !== VISIBLE) return;
-    const look = { r: (large ? 4.5 : 2.2) * unit, fill: colours[part], stroke: INK, "stroke-width": 0.6 };
+    const look = { r: (large || report.graphs ? 4.5 : 2.2) * unit, fill: colours[part], stroke: INK, "stroke-width": 0.6 };
     group.append(svg("circle", { class: "part", cx, cy, ...look }, svg("title", {}, `part ${part + 1}`)));
   });
-  if (object.box) {
+  if (object.box && !report.graphs) {
     const [x, y, width, height] = object.box;
     for (const [stroke, weight] of [["#0007", 4], [report.boxColour, 2]]) {
       group.append(svg("rect", { x, y, width, height, fill: "none", stroke, "stroke-width": weight }));
@@ -141,13 +141,15 @@ async function showStrips() {
   const photographs = report.samples.map((number) => html("img", { src: images[number].preview }));
   await Promise.all(photographs.map((photograph) => photograph.decode()));
   // Parts lie in reading order, so every nth of them covers the whole object.
+  const seen = [...report.shares.keys()].filter((row) => row < pointNames.length ||
+    report.samples.some((number) => images[number].objects[0].parts[row - pointNames.length][2] === VISIBLE));
   const show = (step) => {
-    const rows = [...report.shares.keys()].filter((row) => Math.max(0, row - pointNames.length) % step === 0);
+    const rows = seen.filter((_, place) => Math.max(0, place - pointNames.length) % step === 0);
     byId("strips").replaceChildren(...rows.map((row) => strip(row, photographs)));
     byId("all-strips").hidden = step === 1;
   };
   byId("all-strips").onclick = () => show(1);
-  show(Math.ceil((report.shares.length - pointNames.length) / FIRST_STRIPS) || 1);
+  show(Math.ceil((seen.length - pointNames.length) / FIRST_STRIPS) || 1);
 }
 
 if (report.template) byId("template").append(drawing(images[report.template.image], [report.template], 600));
