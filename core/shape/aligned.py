@@ -16,6 +16,10 @@ from partgraph.core.shape.verify import compare, known_cells, regions
 
 BY_ROOT, BY_PARTS = 48, 24
 """How many views each proposer has verified. Time is in proportion."""
+FINALISTS = 8
+"""How many of the best have their nodes paired and their structure compared."""
+STRUCTURE = 0.2
+"""The share of its cost that a match is let off for keeping all of the query's edges."""
 UPRIGHT = 0.05
 """The share of its cost that an unturned match is let off. It settles symmetric objects."""
 
@@ -46,7 +50,9 @@ class AlignedRecognizer:
         winners: dict[int, _Candidate] = {}
         for candidate in sorted(found, key=lambda candidate: (candidate.cost, candidate.view)):
             winners.setdefault(candidate.view, candidate)
-        return [self._match(query, candidate) for candidate in list(winners.values())[:top]]
+        finalists = list(winners.values())[: max(top, FINALISTS)]
+        matches = [self._match(query, candidate) for candidate in finalists]
+        return sorted(matches, key=lambda match: -match.score)[:top]
 
     def _verify(self, query: BlobGraph, allowed: Array, top: int) -> list[_Candidate]:
         if not allowed.any():
@@ -69,7 +75,10 @@ class AlignedRecognizer:
     def _match(self, query: BlobGraph, candidate: _Candidate) -> ViewMatch:
         model = self._graphs[candidate.view]
         pairs = correspondences(_carried(query.nodes, candidate), model.nodes)
-        score, turn = 1 - np.sqrt(candidate.cost), complex(_turn(candidate.transform))
+        ours, theirs = pairs.T
+        kept = query.edges[np.ix_(ours, ours)] & model.edges[np.ix_(theirs, theirs)]
+        cost = candidate.cost * (1 - STRUCTURE * kept.sum() / max(query.edges[:-1].sum(), 1))
+        score, turn = 1 - np.sqrt(cost), complex(_turn(candidate.transform))
         return ViewMatch.of(query, model, candidate.view, score, pairs, turn)
 
 

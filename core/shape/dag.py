@@ -35,11 +35,14 @@ class BipartiteRecognizer(ABC):
 
     def weights(self, query: BlobGraph) -> Array:
         """(views, n, MAX_NODES) W between the query and each view."""
-        weigh = self.weigher(query)
-        weights = np.empty((len(self._graphs), len(query), MAX_NODES), np.float32)
+        return self.tabulate(self.weigher(query), len(query))
+
+    def tabulate(self, weigh: Callable[[slice], Array], count: int) -> Array:
+        """`weights`, from the `weigher` of a query of `count` nodes."""
+        weights = np.empty((len(self._graphs), count, MAX_NODES), np.float32)
         for first in range(0, len(weights), _BLOCK):
             span = slice(first * MAX_NODES, (first + _BLOCK) * MAX_NODES)
-            block = (weigh(span) * self._used[span]).reshape(len(query), -1, MAX_NODES)
+            block = (weigh(span) * self._used[span]).reshape(count, -1, MAX_NODES)
             weights[first : first + _BLOCK] = block.transpose(1, 0, 2)
         return weights
 

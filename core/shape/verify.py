@@ -29,7 +29,9 @@ OUTLINE = 0.25
 """How much the silhouette adds to the lightness whose edges are compared."""
 SHIFT_COST = 0.002
 """For a part's moving by one cell."""
-OTHER_COLOUR = 0.02
+ROBUSTNESS = 1 / 3
+"""The exponent of the mean over parts. Lower forgives hidden parts, and trusts chance fits."""
+OTHER_COLOUR = 0.014
 """Colour costs level off from here: they pick out the same object, but not the same kind."""
 
 _TAPS = np.array([0.05, 0.165, 0.285], np.float32)
@@ -85,8 +87,7 @@ def compare(
     totals = sums[1:, :, -1] + energies + 0.02 * energies.mean(axis=-1, keepdims=True) + 1e-9
     costs = sums[1:, :, :-1] / totals[:, :, None]
     costs += SHIFT_COST * np.array([0.25, 1])[:, None, None] * (SHIFTS**2).sum(axis=1)[:, None]
-    # Roots before the mean: a few hidden parts then cost less than many slightly wrong ones.
-    colour, edges = (np.sqrt(costs.min(axis=2)).mean(axis=-1) ** 2).T
+    colour, edges = ((costs.min(axis=2) ** ROBUSTNESS).mean(axis=-1) ** (1 / ROBUSTNESS)).T
     total = np.minimum(edges, 1) * colour / (colour + OTHER_COLOUR)
     return total, 2 * SHIFTS[costs[:, 1].argmin(axis=1)]
 

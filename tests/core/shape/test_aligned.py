@@ -152,7 +152,7 @@ def test_comparison_agrees_with_a_plain_version():
             + spring * verify.SHIFT_COST * (dx * dx + dy * dy)
             for dx, dy in verify.SHIFTS
         ]
-        groups.append(np.sqrt(np.min(costs, axis=0)).mean() ** 2)
+        groups.append(np.cbrt(np.min(costs, axis=0)).mean() ** 3)
     expected = groups[1] * groups[0] / (groups[0] + verify.OTHER_COLOUR)
     [cost], _ = verify.compare(query, shares, [view], transforms(np.ones(1), np.zeros(1)))
     assert cost == pytest.approx(expected, rel=1e-3)
