@@ -1,6 +1,7 @@
 """Results drawn on their images. The pictures show themselves in a notebook."""
 
 import colorsys
+import contextlib
 import functools
 import math
 from collections.abc import Sequence
@@ -89,6 +90,10 @@ def contact_sheet(images: Sequence[Image.Image], columns: int = 4, side: int = 4
 
 @functools.cache
 def _font(size: int) -> ImageFont.FreeTypeFont | ImageFont.ImageFont:
+    """A font of the system's if there is one: Pillow's own has no accents."""
+    for name in ("DejaVuSans.ttf", "Arial.ttf", "arial.ttf"):
+        with contextlib.suppress(OSError):
+            return ImageFont.truetype(name, size)
     return ImageFont.load_default(size)
 
 
