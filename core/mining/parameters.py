@@ -8,7 +8,7 @@ import numpy as np
 from partgraph.core.arrays import Array
 from partgraph.core.features import pairwise_rows
 from partgraph.core.graph import Attribute, Graph, Schema
-from partgraph.core.matching import squared_distances
+from partgraph.core.matching import squared_distances, unary_costs
 from partgraph.core.pattern import Match, Pattern
 
 # A matched part's mean penalty, in nats, while learning. Eq. 10 has no maximum without a fixed
@@ -63,13 +63,6 @@ def _by_attribute(columns: Array, attributes: Sequence[Attribute]) -> Array:
     return np.asarray(np.add.reduceat(columns, starts)) if len(starts) else columns
 
 
-def _neighbourhoods(
-    pattern: Pattern, graphs: Sequence[Graph], matches: Sequence[Match]
-) -> list[Neighbourhood]:
-    both = zip(graphs, matches, strict=True)
-    return [neighbourhood(pattern, graph, match) for graph, match in both if match.found.sum() > 1]
-
-
 def _scale_pairwise(schema: Schema, factor: float) -> Array:
     return np.array([1.0] * len(schema.unary) + [factor] * len(schema.pairwise), np.float32)
 
@@ -118,7 +111,8 @@ def learn_weights(
     Returns:
         The pattern with the new weights, and the factor by which tau must follow them.
     """
-    arounds = _neighbourhoods(pattern, graphs, matches)
+    both = zip(graphs, matches, strict=True)
+    arounds = [neighbourhood(pattern, *pair) for pair in both if pair[1].found.sum() > 1]
     if not arounds:
         return pattern, 1.0
     right, wrong = _mean_penalties(pattern.schema, arounds)
@@ -154,13 +148,28 @@ def dummy_penalties(
 
     Unmatched parts are left out of the means, which would otherwise feed on their own result.
     """
-    arounds = _neighbourhoods(pattern, graphs, matches)
-    if not arounds:
+    both = zip(graphs, matches, strict=True)
+    rows = [
+        _right_and_wrong(pattern, graph, match) for graph, match in both if match.found.sum() > 1
+    ]
+    if not rows:
         return pattern
-    right, wrong = _mean_penalties(pattern.schema, arounds)
-    penalties = (right + alpha * (wrong - right)) * pattern.schema.weights
-    unary, pairwise = np.split(penalties, [len(pattern.schema.unary)])
-    return replace(pattern, dummy_unary=float(unary.sum()), dummy_pairwise=float(pairwise.sum()))
+    right, wrong = np.concatenate(rows, axis=-1).mean(axis=-1)
+    unary, pairwise = (right + alpha * (wrong - right)).tolist()
+    return replace(pattern, dummy_unary=unary, dummy_pairwise=pairwise)
+
+
+def _right_and_wrong(pattern: Pattern, graph: Graph, match: Match) -> Array:
+    """(2, 2, k) the matched parts' P and Q at their own nodes, then averaged over all nodes."""
+    part, nodes = pattern.take(np.flatnonzero(match.found)), match.assignment[match.found]
+    costs, rows = unary_costs(part, graph), pairwise_rows(graph, nodes)
+    right = np.square(part.pairwise - rows[:, :, nodes].transpose(0, 2, 1))
+    wrong = np.square(part.pairwise - rows.mean(2)[:, None]) + rows.var(2)[:, None]
+    others = (1 - np.eye(len(nodes))) / (len(nodes) - 1)
+    near, far = (
+        (pairs @ pattern.schema.pairwise_weights * others).sum(0) for pairs in (right, wrong)
+    )
+    return np.array([[costs[np.arange(len(nodes)), nodes], near], [costs.mean(1), far]])
 
 
 def balanced_schema(graphs: Sequence[Graph], rows: int = 64) -> Schema:

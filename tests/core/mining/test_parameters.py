@@ -93,7 +93,11 @@ def test_units_do_not_matter():
 
 def test_dummy_penalties_are_equation_11():
     pattern, graphs, matches = problem()
-    others = list(moves(pattern, graphs[0], matches[0].assignment))
+    others = [
+        (part, score(pattern, graphs[0], np.where(part == PARTS, node, matches[0].assignment)))
+        for part in PARTS
+        for node in range(len(graphs[0]))
+    ]
     estimated = parameters.dummy_penalties(pattern, graphs[:1], matches[:1], alpha=0.3)
     for name in "unary", "pairwise":
         right = getattr(matches[0], name).mean()
