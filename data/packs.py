@@ -47,7 +47,8 @@ class Packs(Generic[Value]):
         names = store.names(folder)
         packs = [name.removesuffix(KEYS) for name in names if name.endswith(KEYS)]
         packs = [pack for pack in packs if pack + ARCHIVE in names]
-        where, failures = {}, {}
+        where: dict[str, str] = {}
+        failures: dict[str, str] = {}
         for pack, content in zip(packs, store.read([pack + KEYS for pack in packs]), strict=True):
             if pack.endswith(xxhash.xxh3_128_hexdigest(content)):
                 listing = json.loads(content)

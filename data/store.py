@@ -17,7 +17,7 @@ from partgraph.data import archive, locations
 
 ARCHIVE = ".zarr.zip"
 _OURS = re.compile(
-    r"[a-z][a-z_-]*(/[0-9a-f]{32}){1,2}\.(zarr\.zip|keys|needs)(\.[0-9a-f]{32}\.partial)?"
+    r"[a-z][a-z0-9_-]*(/[0-9a-f]{32}){1,2}\.(zarr\.zip|keys|needs)(\.[0-9a-f]{32}\.partial)?"
 )
 
 

@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from partgraph.pipeline.batch import run
     from partgraph.pipeline.demonstration import demo
     from partgraph.pipeline.detecting import detect
+    from partgraph.pipeline.evaluate_mining import evaluate_mining
     from partgraph.pipeline.exporting import export
     from partgraph.pipeline.marks import Mark
     from partgraph.pipeline.mining import mine
@@ -31,6 +32,7 @@ _HOMES = {
     "pipeline.exporting": ("export",),
     "pipeline.marks": ("Mark",),
     "pipeline.mining": ("mine",),
+    "pipeline.evaluate_mining": ("evaluate_mining",),
     "pipeline.recognition": ("Index", "index", "load_index", "recognize"),
     "pipeline.recognition_evaluation": ("evaluate_recognition",),
     "pipeline.results": ("Detector", "ImageResult", "Result", "load_model"),
@@ -51,6 +53,7 @@ __all__ = [
     "clean",
     "demo",
     "detect",
+    "evaluate_mining",
     "evaluate_recognition",
     "export",
     "index",
@@ -66,7 +69,8 @@ __all__ = [
 def __getattr__(name: str) -> Any:
     for module, names in _HOMES.items():
         if name in names:
-            return getattr(importlib.import_module(f"partgraph.{module}"), name)
+            globals()[name] = getattr(importlib.import_module(f"partgraph.{module}"), name)
+            return globals()[name]
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
 
 

@@ -3,11 +3,21 @@
 import os
 import signal
 import sys
+from collections.abc import Sequence
 from typing import Annotated, Any
 
 import typer
 
-from partgraph.pipeline.commands import export, mining, options, pick, recognition, upkeep
+from partgraph.core.errors import InputError, PartgraphError
+from partgraph.pipeline.commands import (
+    evaluate_mining,
+    export,
+    mining,
+    options,
+    pick,
+    recognition,
+    upkeep,
+)
 
 _PLAIN: dict[str, Any] = {
     "no_args_is_help": True,
@@ -65,7 +75,8 @@ for command in (
     upkeep.status,
     upkeep.clean,
 ):
-    app.command()(command)
+    app.command(short_help=(command.__doc__ or "").splitlines()[0])(command)
+evaluate.command("mining")(evaluate_mining.evaluate_mining)
 evaluate.command("recognition")(recognition.evaluate_recognition)
 app.add_typer(evaluate, name="evaluate")
 
@@ -77,8 +88,20 @@ def _stop(number: int, _: Any) -> None:
     os._exit(128 + number)
 
 
-def main() -> None:
+def command_status(arguments: Sequence[str]) -> int:
     """Run a command. A mistake of the user's ends in one sentence, and no traceback."""
+    try:
+        app(list(arguments), prog_name="partgraph")
+    except SystemExit as stop:
+        return int(stop.code or 0)
+    except (PartgraphError, OSError) as error:
+        options.say(f"Error: {error}", error=True)
+        return options.UNUSABLE if isinstance(error, InputError) else options.FAILED
+    return options.DONE
+
+
+def main() -> None:
+    """Set up the process, which the Python API never does, and run the command."""
     for name in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"):
         os.environ[name] = "1"
     if sys.argv[1:2] != ["pick"]:  # There, Ctrl-C is a way to finish.
@@ -86,10 +109,4 @@ def main() -> None:
         signal.signal(signal.SIGTERM, _stop)
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
-    from partgraph.core.errors import InputError, PartgraphError
-
-    try:
-        app()
-    except (PartgraphError, OSError) as error:
-        options.say(f"Error: {error}", error=True)
-        sys.exit(options.UNUSABLE if isinstance(error, InputError) else options.FAILED)
+    sys.exit(command_status(sys.argv[1:]))

@@ -2,6 +2,7 @@
 
 import contextlib
 import platform
+import threading
 import time
 from collections.abc import Callable, Sequence
 from functools import cache, partial
@@ -80,14 +81,15 @@ class Cluster:
 
     def _result(self, future: Any) -> Any:
         while True:
+            done = threading.Event()
+            future.add_done_callback(lambda _, done=done: done.set())
+            while not future.done() and not done.wait(1):
+                self._threads()
             try:
-                if not future.done():
-                    distributed.wait([future], timeout=1)
                 return future.result(timeout=self._patience)
-            except TimeoutError:
+            except TimeoutError:  # The worker died with its result, which is being made again.
                 if future.status == "error":
                     raise
-                self._threads()
             except (distributed.CancelledError, distributed.comm.CommClosedError) as error:
                 raise self._lost(error) from error
 

@@ -19,7 +19,7 @@ from partgraph.data.archive import digest
 from partgraph.data.inputs import Inputs, Item, scan
 from partgraph.data.outputs import Outputs
 from partgraph.data.packs import Packs
-from partgraph.data.store import ARCHIVE, Store
+from partgraph.data.store import ARCHIVE, Damaged, Store
 from partgraph.pipeline import record
 from partgraph.pipeline.jobs import Job
 from partgraph.pipeline.progress import Progress
@@ -118,7 +118,7 @@ class Task(luigi.Task, metaclass=Fresh):
             name: used.key if isinstance(used, Task) else digest(used)
             for name, used in sorted(uses.items())
         }
-        self.key = digest(stage, self.ingredients)
+        self.key: str = digest(stage, self.ingredients)
         self.task_id = f"{stage} {1 + sum(task.stage == stage for task in run.tasks)}"
         self.done, self.computed, self.seconds = False, 0, 0.0
         run.tasks.append(self)
@@ -256,10 +256,15 @@ class PerItem(Task, Generic[Value]):
         return not self.missing()
 
     def compute(self) -> None:
-        run, missing, over = self.owner, self.missing(), self.over and self.over.packs()
+        run, missing = self.owner, self.missing()
+        over = self.over.packs() if self.over else None
         fill_packs(run.workers, run.store, self.place, self.function, missing, over, self.stage)
         self.forget()
         self.computed += sum(item.digest in self.packs() for item in missing)
+        if self.missing():
+            raise Damaged(
+                f"Packs vanished from {run.store.location}/{self.place} as they were written."
+            )
 
     def files(self) -> set[str]:
         return self.packs().files()

@@ -20,7 +20,7 @@ KINDS = {
     "detect": "detecting.DetectJob",
     "index": "recognition.IndexJob",
     "recognize": "recognition.RecognizeJob",
-    "evaluate-mining": "mining_evaluation.EvaluateMiningJob",
+    "evaluate-mining": "evaluate_mining.EvaluateMiningJob",
     "evaluate-recognition": "recognition_evaluation.EvaluateRecognitionJob",
 }
 IN_MEMORY = "<in memory>"
@@ -35,12 +35,23 @@ def _locate(value: Any, info: ValidationInfo) -> Any:
     return locations.absolute(value, (info.context or {}).get("base", ""))
 
 
+def _listed(value: Any) -> Any:
+    return [value] if isinstance(value, str | os.PathLike) else value
+
+
+def _usual_wait() -> Any:
+    return os.environ.get("PARTGRAPH_WAIT", 15)
+
+
 def _path_or_mark(value: Any) -> Any:
     return value if value is None or isinstance(value, str) else IN_MEMORY
 
 
 Location = Annotated[str, BeforeValidator(_locate)]
 """A path, made absolute, or an fsspec URL."""
+
+Locations = Annotated[tuple[Location, ...], BeforeValidator(_listed)]
+"""One `Location`, or several."""
 
 Images = Annotated[Any, BeforeValidator(_locate), PlainSerializer(_path_or_mark)]
 """A `Location`, or objects in memory."""
@@ -66,7 +77,7 @@ class Job(pydantic.BaseModel):
     cache: Location | None = None
     workers: int | None = Field(None, ge=1, le=1024)
     scheduler: str | None = None
-    wait: float = Field(default_factory=lambda: os.environ.get("PARTGRAPH_WAIT", 15), gt=0)
+    wait: float = Field(default_factory=_usual_wait, gt=0)
 
     @pydantic.field_validator("output")
     @classmethod

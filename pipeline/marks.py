@@ -18,7 +18,7 @@ from partgraph.data.images import image_size
 from partgraph.data.inputs import Inputs, Item
 from partgraph.data.labels import point_labels
 from partgraph.data.sources import Source
-from partgraph.stages.mine import Marking
+from partgraph.stages.template import Marking
 
 OVERHANG = 0.1
 """How far a mark may reach past the image's edge, as a share of its side. Annotation tools allow
@@ -105,7 +105,7 @@ def from_annotation(
 
     only = None if template is None else inputs.named(template).name
     found = read_annotation(paths, inputs.names, lambda n: _size(inputs.named(n)), only, category)
-    marks = [Mark(template=one.image, box=one.box, points=one.points) for one in found.marks]
+    marks = [Mark(template=m.image, box=m.box, points=_plain(m.points)) for m in found.marks]
     return marks, found.point_names, found.category
 
 

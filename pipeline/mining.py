@@ -2,41 +2,50 @@
 
 import dataclasses
 import os
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Any, Self
 
 import pydantic
-from pydantic import BeforeValidator
 
-from partgraph.core import mining
 from partgraph.core.errors import InputError
-from partgraph.core.graph import Graph
 from partgraph.core.mining import PRESETS, Mining, Model
-from partgraph.data.inputs import Inputs, Item
+from partgraph.data.inputs import Inputs
 from partgraph.data.models import save_model
 from partgraph.pipeline import labelling, marks
-from partgraph.pipeline.graph import Compute, PerItem, Publish, Run, Task, require_readable
-from partgraph.pipeline.jobs import Images, Location, explain
+from partgraph.pipeline.checkpoints import Chain, Sample, collection
+from partgraph.pipeline.graph import Compute, Publish, Run, Task
+from partgraph.pipeline.jobs import Images, Location, Locations, explain
 from partgraph.pipeline.labelling import LabelJob, extract_graphs
 from partgraph.pipeline.marks import BoxSetting, Examples, Mark, Name, Points, Words
 from partgraph.pipeline.results import Result
 from partgraph.pipeline.running import execute
 from partgraph.stages import parameters
-from partgraph.stages.collection import PackedScenes
 from partgraph.stages.extract import OWN_GRAPHS
-from partgraph.stages.mine import improve, make_template
 from partgraph.stages.parameters import Trial
 
-__all__ = ["MineJob", "collection", "extract_graphs", "mine"]
+__all__ = ["MineJob", "collection", "extract_graphs", "mine", "mining_settings"]
 
 SWEPT = 2
 """The number of values that `core.mining.tau_sweep` gives."""
 
 
-def _listed(value: Any) -> Any:
-    return [value] if isinstance(value, str | os.PathLike) else value
+def mining_settings(
+    preset: str, iterations: int | None, tau: float | None, changes: Mapping[str, Any]
+) -> Mining:
+    """A preset with the user's changes, whose values may be text."""
+    if preset not in PRESETS:
+        raise InputError(f"There is no preset '{preset}'; choose {', '.join(PRESETS)}.")
+    known = dataclasses.asdict(PRESETS[preset])
+    for name in changes.keys() - known.keys():
+        raise InputError(f"There is no mining setting '{name}'; choose {', '.join(known)}.")
+    direct = {"iterations": iterations, "tau": tau}
+    given = {name: value for name, value in direct.items() if value is not None}
+    try:
+        return pydantic.TypeAdapter(Mining).validate_python({**known, **changes, **given})
+    except pydantic.ValidationError as errors:
+        raise InputError(explain(errors)) from None
 
 
 class MineJob(LabelJob):
@@ -49,7 +58,7 @@ class MineJob(LabelJob):
     points: Points | None = None
     nodes: Words | None = None
     examples: tuple[Mark, ...] = ()
-    annotation: Annotated[tuple[Location, ...], BeforeValidator(_listed)] = ()
+    annotation: Locations = ()
     point_names: Words = ()
     category: str | None = None
     features: str | None = None
@@ -72,27 +81,25 @@ class MineJob(LabelJob):
             extract_graphs(run, others, features, self.weights, *camera), settings
         )
 
-        chains = [mine_chain("mine", sample, examples, settings)]
+        chains = [Chain(sample, examples.markings, settings)]
         trials = None
         if negatives and settings.tau is None and settings.iterations:
-            chains += [
-                mine_chain("sweep", sample, examples, settings, (chains[0], n))
-                for n in range(SWEPT)
-            ]
+            sweep = [(chains[0], number) for number in range(SWEPT)]
+            chains += [Chain(sample, examples.markings, settings, swept) for swept in sweep]
             trials = _judge(chains, sample, negatives)
 
         def settle() -> Model:
-            choice = parameters.best(trials.value) if trials else 0
-            chosen, absent = chains[choice], negatives.scenes() if negatives else None
+            chain = chains[parameters.best(trials.value) if trials else 0]
+            absent = negatives.scenes() if negatives else None
             names = examples.point_names, examples.category
             return parameters.settle(
-                chosen.model, sample.scenes(), chosen.settings(), absent, *names
+                chain.model(), sample.scenes(), chain.settings(), absent, *names
             )
 
         uses = {
-            "iterations": trials or chains[0],
+            "mined model": trials or chains[0].last,
             "negatives": negatives and negatives.digests,
-            "point names": (examples.point_names, examples.category),
+            "names": (examples.point_names, examples.category),
         }
         model: Compute[Model] = Compute(run, "parameters", Model, settle, uses, list(run.tasks))
         found = labelling.detect_in(graphs, model.ref, model)
@@ -105,24 +112,19 @@ class MineJob(LabelJob):
         def write(result: Result, folder: Path) -> list[str]:
             save_model(folder / "model.zarr", model.value)
             lines = _describe(
-                run, result, chosen=not examples.items, trials=trials and trials.value
+                run, result, chosen=not examples.items, trials=trials.value if trials else ()
             )
             return lines + labelling.write(run, result, folder, chosen=not examples.items)
 
         return Publish(run, ("model.zarr", *labelling.FILES), {"detections": found}, collect, write)
 
     def _mining(self) -> Mining:
-        if self.preset not in PRESETS:
-            raise InputError(f"There is no preset '{self.preset}'; choose {', '.join(PRESETS)}.")
-        known = dataclasses.asdict(PRESETS[self.preset])
-        for name in self.mining.keys() - known.keys():
-            raise InputError(f"There is no mining setting '{name}'; choose {', '.join(known)}.")
-        direct = {"iterations": self.iterations, "tau": self.tau}
-        given = self.mining | {name: value for name, value in direct.items() if value is not None}
-        try:
-            return pydantic.TypeAdapter(Mining).validate_python(known | given)
-        except pydantic.ValidationError as errors:
-            raise InputError(explain(errors)) from None
+        return mining_settings(self.preset, self.iterations, self.tau, self.mining)
+
+    @pydantic.model_validator(mode="after")
+    def _check_mining(self) -> Self:
+        self._mining()
+        return self
 
     def _inputs(self, run: Run) -> tuple[Inputs, str, Examples]:
         kinds = {None: ("image", "video", "graph"), OWN_GRAPHS: ("graph",)}
@@ -171,118 +173,19 @@ class MineJob(LabelJob):
         return others.only(item.name for item in others.distinct[: settings.sample])
 
 
-def collection(graphs: PerItem[Graph], items: Sequence[Item]) -> PackedScenes:
-    """These extracted items, in this order, as the miner takes them."""
-    extractor = labelling.extractor_of(graphs)
-    return PackedScenes(items, graphs.packs(), extractor, graphs.owner.workers)
-
-
-class Sample:
-    """The items that mining reads: the first ones by digest, and those with examples.
-
-    Only these are in mining's keys, so most additions to a large input leave its model standing.
-    """
-
-    def __init__(self, graphs: PerItem[Graph], settings: Mining, marked: Sequence[Item] = ()):
-        self.graphs, self.marked = graphs, marked
-        chosen = {i.digest: i for i in (*graphs.inputs.distinct[: settings.sample], *marked)}
-        self.digests = sorted(chosen)
-        self._items = [chosen[digest] for digest in self.digests]
-
-    def scenes(self, least: int = 1) -> PackedScenes:
-        """The readable ones, once they are extracted."""
-        for item in self.marked:
-            self.graphs.check_readable(item)
-        require_readable(self.graphs, least)
-        packs = self.graphs.packs()
-        return collection(self.graphs, [item for item in self._items if item.digest in packs])
-
-
-class Checkpoint(Compute[Model | None]):
-    """The template or one iteration. It holds None if mining had converged before it."""
-
-    previous: "Checkpoint | None" = None
-    settings: Callable[[], Mining]
-
-    @property
-    def model(self) -> Model:
-        """The model as of this checkpoint."""
-        task = self
-        while task.value is None and task.previous is not None:
-            task = task.previous
-        assert task.value is not None
-        return task.value
-
-    def units(self) -> int:
-        return int(not self.owner.store.holds_none(self.place))
-
-
-def mine_chain(
-    stage: str,
-    sample: Sample,
-    examples: Examples,
-    settings: Mining,
-    swept: tuple[Checkpoint, int] | None = None,
-) -> Checkpoint:
-    """The template task, and a task for each iteration; returns the last.
-
-    Args:
-        swept: Mine instead with the nth tau that is worth trying after this other chain.
-    """
-    run = sample.graphs.owner
-
-    def current() -> Mining:
-        if swept is None:
-            return settings
-        return replace(settings, tau=mining.tau_sweep(swept[0].model)[swept[1]])
-
-    def start() -> Model:
-        return make_template(sample.scenes(least=2), examples.markings, current())
-
-    def step(previous: Checkpoint, number: int) -> Callable[[], Model | None]:
-        def iterate() -> Model | None:
-            if previous.value is None:
-                return None
-            run.progress.update(stage, number - 1, settings.iterations)
-            model = improve(previous.value, sample.scenes(), current())
-            last = model is None or model.converged
-            done = number - (model is None)
-            run.progress.update(stage, done, done if last else settings.iterations)
-            return model
-
-        return iterate
-
-    uses: dict[str, Any] = {
-        **{name: value for name, value in vars(settings).items() if name != "iterations"},
-        "inputs": sample.digests,
-        "extraction": sample.graphs.recipe,
-        "examples": examples.markings,
-        "version": mining.VERSION,
-    }
-    if swept:
-        uses |= {"first sweep": swept[0], "tau": ("sweep", swept[1])}
-    task = Checkpoint(run, "template", Model | None, start, uses, [sample.graphs])
-    for number in range(1, settings.iterations + 1):
-        previous = task
-        task = Checkpoint(run, stage, Model | None, step(previous, number), {"model": previous})
-        task.previous = previous
-    task.settings = current
-    return task
-
-
 def _judge(
-    chains: Sequence[Checkpoint], sample: Sample, negatives: Sample
+    chains: Sequence[Chain], sample: Sample, negatives: Sample
 ) -> Compute[tuple[Trial, ...]]:
     def judge() -> tuple[Trial, ...]:
-        models = [chain.model for chain in chains]
+        models = [chain.model() for chain in chains]
         return parameters.judge(models, sample.scenes(), negatives.scenes())
 
-    uses = {"sweep": [chain.key for chain in chains], "negatives": negatives.digests}
-    after: list[Task] = [*chains, negatives.graphs]
+    uses = {"sweep": [chain.last.key for chain in chains], "negatives": negatives.digests}
+    after: list[Task] = [*(chain.last for chain in chains), negatives.graphs]
     return Compute(sample.graphs.owner, "tau", tuple[Trial, ...], judge, uses, after)
 
 
-def _describe(run: Run, result: Result, chosen: bool, trials: Sequence[Trial] | None) -> list[str]:
+def _describe(run: Run, result: Result, chosen: bool, trials: Sequence[Trial]) -> list[str]:
     """What was mined, for the closing summary and for run.json."""
     model = result.model.model
     box, count = model.examples[0].box, len(model.history)

@@ -60,7 +60,7 @@ class ImageResult(_Drawn):
     @classmethod
     def of(cls, image: LabelledImage, inputs: Inputs, model: Model) -> "ImageResult":
         """A labelled image that can reach its pixels."""
-        fields = vars(image) | {"point_names": model.point_names}
+        fields: dict[str, Any] = vars(image) | {"point_names": model.point_names}
         return cls(**fields, picture=lambda: _picture(inputs, image.name))
 
     @property

@@ -1,36 +1,42 @@
 """The commands `mine`, `detect` and `demo`."""
 
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
-from partgraph.pipeline.commands.options import Cache, Output, Scheduler, Workers, finish, summarise
+from partgraph.pipeline.commands.options import (
+    Cache,
+    Output,
+    Scheduler,
+    Workers,
+    assigned,
+    finish,
+    option,
+    summarise,
+)
 
-
-def _option(metavar: str, text: str, *names: str) -> Any:
-    return typer.Option(*names, metavar=metavar, help=text)
-
+_option = option
 
 Input = Annotated[
     str, typer.Argument(metavar="INPUT", help="A folder of images or graphs, a video, or a URL.")
 ]
 MinScore = Annotated[
     float | None,
-    _option(
+    option(
         "S", "The least score to keep; 0 gives each image its best guess. Default: the model's."
     ),
 ]
-Depth = Annotated[str | None, _option("DIR", "Depth maps, named as the images are.")]
-Camera = Annotated[str | None, _option("FILE", "JSON intrinsics: fx, fy, cx, cy.")]
+Depth = Annotated[str | None, option("DIR", "Depth maps, named as the images are.")]
+Camera = Annotated[str | None, option("FILE", "JSON intrinsics: fx, fy, cx, cy.")]
 DepthUnit = Annotated[
-    str | None, _option("UNIT", "mm, cm, m, or metres a count. Default: mm; m for floats.")
+    str | None, option("UNIT", "mm, cm, m, or metres a count. Default: mm; m for floats.")
 ]
 Weights = Annotated[
-    str | None, _option("DIR", "A folder with DINOv2's model.safetensors, to download nothing.")
+    str | None, option("DIR", "A folder with DINOv2's model.safetensors, to download nothing.")
 ]
-Stride = Annotated[int | None, _option("N", "Use every Nth frame or file.")]
+Stride = Annotated[int | None, option("N", "Use every Nth frame or file.")]
 Features = Annotated[
-    str | None, _option("NAME", "patches (default), sift, edges, edges3d or graphs.")
+    str | None, option("NAME", "patches (default), sift, edges, edges3d or graphs.")
 ]
 
 
@@ -38,44 +44,42 @@ def mine(
     input: Input,
     output: Output,
     template: Annotated[
-        str | None, _option("NAME", "The example: an image's path within INPUT, or a frame number.")
+        str | None, option("NAME", "The example: an image's path within INPUT, or a frame number.")
     ] = None,
-    box: Annotated[str | None, _option("X,Y,W,H", "The object in the template, in pixels.")] = None,
+    box: Annotated[str | None, option("X,Y,W,H", "The object in the template, in pixels.")] = None,
     points: Annotated[
-        str | None, _option('"X,Y X,Y ..."', "Points in the template, to find in every image.")
+        str | None, option('"X,Y X,Y ..."', "Points in the template, to find in every image.")
     ] = None,
-    point_names: Annotated[str | None, _option("A,B,...", "Names for those points.")] = None,
-    nodes: Annotated[str | None, _option("A,B,...", "For graphs: the template's nodes.")] = None,
+    point_names: Annotated[str | None, option("A,B,...", "Names for those points.")] = None,
+    nodes: Annotated[str | None, option("A,B,...", "For graphs: the template's nodes.")] = None,
     annotation: Annotated[
         list[str] | None,
-        _option("FILE", "Examples from COCO, LabelMe, VOC or YOLO files. May be repeated."),
+        option("FILE", "Examples from COCO, LabelMe, VOC or YOLO files. May be repeated."),
     ] = None,
     category: Annotated[
-        str | None, _option("NAME", "What the object is called; picks it in an annotation.")
+        str | None, option("NAME", "What the object is called; picks it in an annotation.")
     ] = None,
     features: Features = None,
-    preset: Annotated[str | None, _option("NAME", "default, fast or paper.")] = None,
+    preset: Annotated[str | None, option("NAME", "default, fast or paper.")] = None,
     iterations: Annotated[
-        int | None, _option("M", "The most iterations; 0 matches the template as drawn.")
+        int | None, option("M", "The most iterations; 0 matches the template as drawn.")
     ] = None,
     tau: Annotated[
-        float | None, _option("T", "Larger gives more and looser parts. Default: from the data.")
+        float | None, option("T", "Larger gives more and looser parts. Default: from the data.")
     ] = None,
     assignments: Annotated[
         list[str] | None,
-        _option(
-            "NAME=VALUE", "Any mining setting, such as max_parts=64. May be repeated.", "--set"
-        ),
+        option("NAME=VALUE", "Any mining setting, such as max_parts=64. May be repeated.", "--set"),
     ] = None,
     negatives: Annotated[
-        str | None, _option("DIR", "Images without the object, to choose tau and the threshold.")
+        str | None, option("DIR", "Images without the object, to choose tau and the threshold.")
     ] = None,
     min_score: MinScore = None,
     stride: Stride = None,
     depth: Depth = None,
     camera: Camera = None,
     depth_unit: DepthUnit = None,
-    negatives_depth: Annotated[str | None, _option("DIR", "Depth maps of the negatives.")] = None,
+    negatives_depth: Annotated[str | None, option("DIR", "Depth maps of the negatives.")] = None,
     weights: Weights = None,
     cache: Cache = None,
     workers: Workers = None,
@@ -90,8 +94,8 @@ def mine(
     settings = dict(locals())
     from partgraph.pipeline.mining import MineJob
 
-    pairs = [entry.partition("=") for entry in settings.pop("assignments") or ()]
-    finish(MineJob.of(**settings, mining={name.strip(): value for name, _, value in pairs}))
+    changes = assigned(settings.pop("assignments"))
+    finish(MineJob.of(**settings, mining=changes))
 
 
 def detect(
@@ -121,7 +125,7 @@ def detect(
 def demo(
     output: Output = "demo-out",
     features: Annotated[
-        str | None, _option("NAME", "patches, sift or edges. Default: patches, or sift if offline.")
+        str | None, option("NAME", "patches, sift or edges. Default: patches, or sift if offline.")
     ] = None,
     weights: Weights = None,
     cache: Cache = None,

@@ -1,7 +1,7 @@
 """The options that commands share, and how a command ends. Nothing heavy is imported here."""
 
 import sys
-from typing import TYPE_CHECKING, Annotated, NoReturn
+from typing import TYPE_CHECKING, Annotated, Any, NoReturn
 
 import typer
 
@@ -28,6 +28,17 @@ Scheduler = Annotated[
     str | None,
     typer.Option(metavar="tcp://HOST:PORT", help="Run on the workers of this Dask scheduler."),
 ]
+
+
+def option(metavar: str, text: str, *names: str) -> Any:
+    """An option that takes a value."""
+    return typer.Option(*names, metavar=metavar, help=text)
+
+
+def assigned(entries: list[str] | None) -> dict[str, str]:
+    """The values of `--set NAME=VALUE`, by name."""
+    pairs = [entry.partition("=") for entry in entries or ()]
+    return {name.strip().replace("-", "_"): value for name, _, value in pairs}
 
 
 def say(line: str, error: bool = False) -> None:

@@ -1,10 +1,11 @@
-"""The template stage and the mine stage: the first model, and one iteration."""
+"""The template stage: the first model. Each iteration after it is `core.mining.iterate`."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 from partgraph.core import mining
 from partgraph.core.arrays import Array, Box
+from partgraph.core.errors import InputError, UnreadableFile
 from partgraph.core.graph import Schema
 from partgraph.core.mining import Mining, Model
 from partgraph.core.scene import Example, Scene
@@ -30,12 +31,12 @@ def make_template(scenes: PackedScenes, markings: Sequence[Marking], settings: M
         check_schemas({item.name: one for item, one in zip(scenes.items, schemas, strict=True)})
     index = {item.digest: number for number, item in enumerate(scenes.items)}
     examples = [Example(index[one.digest], one.box, one.points, one.nodes) for one in markings]
-    return mining.start(scenes, examples, settings)
-
-
-def improve(model: Model, scenes: PackedScenes, settings: Mining) -> Model | None:
-    """The model after one more iteration, or None if it has converged."""
-    return None if model.converged else mining.iterate(model, scenes, settings)
+    try:
+        return mining.start(scenes, examples, settings)
+    except InputError as error:
+        if len(examples) != 1 or isinstance(error, UnreadableFile):
+            raise
+        raise InputError(f"{scenes.items[examples[0].scene].name}: {error}") from None
 
 
 def _schema(scene: Scene) -> Schema:

@@ -1,0 +1,116 @@
+"""Values come back as they were, and damage never passes for a value."""
+
+import json
+import shutil
+from dataclasses import dataclass
+
+import numpy as np
+import pytest
+import zarr
+
+from partgraph.core.arrays import Array
+from partgraph.core.errors import InputError
+from partgraph.data import archive
+from partgraph.data.packs import Packs, write_pack
+from partgraph.data.store import Damaged, Store
+
+
+@dataclass(frozen=True)
+class Leaf:
+    values: Array
+    box: tuple[float, int] | None = None
+
+
+@dataclass(frozen=True)
+class Tree:
+    leaves: tuple[Leaf, ...]
+    named: dict[str, list[Leaf]]
+    text: str = "é \udcff"
+    limit: float = np.inf
+
+
+def tree():
+    arrays = [np.arange(6.0).reshape(2, 3).T, np.zeros((0, 4)), np.ones(3, bool), np.int8([[-3]])]
+    leaves = tuple(Leaf(values, (0.1, 2)) for values in arrays)
+    return Tree(leaves, {"zeros": [Leaf(np.zeros(50, np.float16)), Leaf(np.array([np.nan]))]})
+
+
+def assert_same(found, expected):
+    assert repr(found) == repr(expected) and archive.digest(found) == archive.digest(expected)
+
+
+def test_a_zip_restores_the_value_is_the_same_each_time_and_is_plain_zarr(tmp_path):
+    content = archive.to_zip(tree())
+    assert_same(archive.from_zip(content, Tree), tree())
+    assert content == archive.to_zip(tree())
+    assert archive.from_zip(archive.to_zip(None), Tree | None) is None
+    (tmp_path / "a.zip").write_bytes(content)
+    with zarr.storage.ZipStore(tmp_path / "a.zip", mode="r") as store:
+        values = zarr.open_group(store, mode="r")["leaves.values.float64"][:]
+    assert values.tolist() == [0, 3, 1, 4, 2, 5]
+
+
+def test_the_digest_sees_values_shapes_and_types():
+    zeros = np.zeros((2, 3), np.int32)
+    variants = [zeros, zeros.T, zeros + 1, zeros.view(np.float32), zeros.tolist(), None, "", 0]
+    assert len({archive.digest(variant) for variant in variants}) == len(variants)
+    with pytest.raises(TypeError, match="cannot be stored"):
+        archive.digest(np.array([object()]))
+
+
+def test_a_flip_in_any_byte_or_a_cut_anywhere_is_noticed():
+    content = archive.to_zip(Leaf(np.arange(9)))
+    assert archive.is_intact(content)
+    for place, byte in enumerate(content):
+        assert not archive.is_intact(content[:place])
+        assert not archive.is_intact(content[:place] + bytes([byte ^ 1]) + content[place + 1 :])
+
+
+def test_a_portable_folder_with_any_file_lost_cut_or_changed_is_refused_by_name(tmp_path):
+    archive.save_portable(tmp_path / "whole", Leaf(np.arange(1, 99)), "model", 1)
+    (tmp_path / "whole" / ".DS_Store").write_text("stray")
+    assert archive.load_portable(tmp_path / "whole", Leaf, "model", 1).values[-1] == 98
+    names = [file.relative_to(tmp_path / "whole") for file in (tmp_path / "whole").rglob("[z0]*")]
+    assert len(names) == 5
+    for name in names:
+        content = (tmp_path / "whole" / name).read_bytes()
+        for harmed in (None, content[:-3], bytes([content[0] ^ 1]) + content[1:]):
+            copy = shutil.copytree(tmp_path / "whole", tmp_path / "bad.zarr", dirs_exist_ok=True)
+            (copy / name).unlink() if harmed is None else (copy / name).write_bytes(harmed)
+            with pytest.raises(InputError, match=r"bad\.zarr"):
+                archive.load_portable(copy, Leaf, "model", 1)
+
+
+def test_a_newer_format_another_kind_and_a_wrong_path_are_refused(tmp_path):
+    archive.save_portable(tmp_path / "new.zarr", Leaf(np.arange(3)), "model", 2)
+    assert (
+        json.loads((tmp_path / "new.zarr" / "zarr.json").read_text())["attributes"]["format"] == 2
+    )
+    with pytest.raises(InputError, match=r"new\.zarr has format 2, newer"):
+        archive.load_portable(tmp_path / "new.zarr", Leaf, "model", 1)
+    with pytest.raises(InputError, match="is a partgraph model"):
+        archive.load_portable(tmp_path / "new.zarr", Leaf, "index", 2)
+    with pytest.raises(InputError, match=r"no model at .*typo"):
+        archive.load_portable(tmp_path / "typo", Leaf, "model", 1)
+    assert not (tmp_path / "typo").exists()
+
+
+@pytest.mark.parametrize("scheme", ["", "memory://"])
+def test_packs_are_found_by_key_and_only_when_whole(tmp_path, scheme):
+    store, folder = Store(f"{scheme}{tmp_path}"), f"extract/{'a' * 32}"
+    write_pack(
+        store, folder, {"one": Leaf(np.arange(1)), "two": Leaf(np.arange(2))}, {"cut": "why"}
+    )
+    write_pack(store, folder, {"three": Leaf(np.arange(3))}, {})
+    packs = Packs.find(store, folder, Leaf)
+    assert {key: len(leaf.values) for key, leaf in packs.items()} == {
+        "one": 1,
+        "two": 2,
+        "three": 3,
+    }
+    assert "cut" not in packs and packs.only(["cut"]).failures == {"cut": "why"}
+    assert len(packs.get("two").values) == 2
+    store.remove(packs.where["three"] + ".zarr.zip")
+    assert set(Packs.find(store, folder, Leaf).where) == {"one", "two", "cut"}
+    with pytest.raises(Damaged):
+        packs.get("three")

@@ -1,0 +1,92 @@
+"""A real scheduler and real worker processes, with and without a shared disk."""
+
+from concurrent.futures import ThreadPoolExecutor
+
+import distributed
+import planted
+import pytest
+import servers
+
+from partgraph.pipeline import PartgraphError, mine
+
+
+@pytest.fixture(scope="module")
+def scheduler(tmp_path_factory):
+    with servers.scheduler(tmp_path_factory.mktemp("dask")) as (address, _):
+        yield address
+
+
+@pytest.fixture
+def client(scheduler):
+    """Of the scheduler, when the last test's workers have left it."""
+    with distributed.Client(scheduler, set_as_default=False) as client:
+        planted.wait_until(lambda: not client.nthreads())
+        yield client
+
+
+def test_s3_and_a_killed_worker_give_the_local_results(reference, scheduler, client, tmp_path):
+    boto3 = pytest.importorskip("boto3")
+    pytest.importorskip("s3fs")
+    pytest.importorskip("moto")
+    with (
+        servers.s3() as env,
+        servers.worker(scheduler, tmp_path / "first", env) as first,
+        servers.worker(scheduler, tmp_path / "second", env),
+    ):
+        keys = {"aws_access_key_id": "testing", "aws_secret_access_key": "testing"}
+        s3 = boto3.client("s3", "us-east-1", endpoint_url=env["AWS_ENDPOINT_URL"], **keys)
+        s3.create_bucket(Bucket="data")
+        for file in (reference / "scenes").iterdir():
+            s3.put_object(Bucket="data", Key=f"in/{file.name}", Body=file.read_bytes())
+        client.wait_for_workers(2, timeout=120)
+        out = tmp_path / "out"
+        remote = ["--cache", "s3://data/in/cache", "--scheduler", scheduler, *planted.options()]
+        with planted.start("mine", "s3://data/in", "-o", out, *remote, env=env) as process:
+            planted.wait_until(lambda: "extract: 0" in process.stdout.readline(), process)
+            planted.wait_until(lambda: all(client.processing().values()), process)
+            first.kill()
+            said = process.communicate()[0]
+        assert process.returncode == 0, said
+        stored = [entry["Key"] for entry in s3.list_objects_v2(Bucket="data")["Contents"]]
+    assert planted.results(out) == planted.results(reference / "out")
+    assert any(key.startswith("in/cache/extract/") for key in stored)
+    assert not (out / "cache").exists() and not list(tmp_path.rglob("*.zarr.zip"))
+
+
+def test_a_shared_disk_a_private_cache_and_the_loss_of_all_workers(
+    reference, scheduler, client, tmp_path
+):
+    settings = planted.settings(scheduler=scheduler)
+    with servers.worker(scheduler, tmp_path / "worker") as worker, ThreadPoolExecutor() as pool:
+        client.wait_for_workers(1, timeout=120)
+        mine(reference / "scenes", tmp_path / "out", **settings)
+        assert planted.results(tmp_path / "out") == planted.results(reference / "out")
+        with pytest.raises(PartgraphError, match="cannot see the cache"):
+            mine(reference / "scenes", cache=f"memory://{tmp_path.name}", **settings)
+        doomed = pool.submit(mine, reference / "scenes", tmp_path / "doomed", wait=2, **settings)
+        planted.wait_until(lambda: doomed.done() or list(tmp_path.glob("doomed/cache/extract")))
+        worker.kill()
+        with pytest.raises(PartgraphError, match="no workers for 2 s"):
+            doomed.result()
+
+
+def test_a_worker_of_another_version_is_refused(reference, scheduler, client, tmp_path):
+    older = tmp_path / "site" / "partgraph-0.0.1.dist-info"
+    older.mkdir(parents=True)
+    (older / "METADATA").write_text("Metadata-Version: 2.1\nName: partgraph\nVersion: 0.0.1\n")
+    with servers.worker(scheduler, tmp_path / "worker", {"PYTHONPATH": str(older.parent)}):
+        client.wait_for_workers(1, timeout=120)
+        with pytest.raises(PartgraphError, match=r"has partgraph 0\.0\.1, and this machine has"):
+            mine(reference / "scenes", tmp_path / "out", **planted.settings(scheduler=scheduler))
+
+
+def test_no_workers_and_no_scheduler_are_errors(
+    reference, scheduler, client, tmp_path, cli, monkeypatch
+):
+    monkeypatch.setenv("PARTGRAPH_WAIT", "1")
+    arguments = ["mine", reference / "scenes", "-o", tmp_path / "out", *planted.options()]
+    status, said = cli(*arguments, "--scheduler", scheduler)
+    assert status == 1 and "no workers for 1 s" in said
+    with servers.deaf_port() as port:
+        status, said = cli(*arguments, "--scheduler", f"tcp://{servers.HOST}:{port}")
+    assert status == 1 and f"No Dask scheduler answered at tcp://{servers.HOST}:{port}" in said

@@ -1,0 +1,37 @@
+"""The four folders import one another in one direction only."""
+
+import ast
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parents[1]
+LAYERS = ["core", "data", "stages", "pipeline"]
+FOREIGN = {
+    "core": {"luigi", "dask", "distributed", "zarr", "fsspec", "typer", "rich", "pathlib"},
+    "data": {"luigi", "dask", "distributed", "typer"},
+    "stages": {"luigi", "typer"},
+    "pipeline": set(),
+}
+
+
+def imported(file):
+    for node in ast.walk(ast.parse(file.read_text("utf-8"))):
+        if isinstance(node, ast.Import):
+            yield from (alias.name for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            assert not node.level, f"{file} has a relative import"
+            yield from (f"{node.module}.{alias.name}" for alias in node.names)
+
+
+@pytest.mark.parametrize("layer", LAYERS)
+def test_a_layer_imports_only_those_below_it(layer):
+    above = tuple(f"partgraph.{name}" for name in LAYERS[LAYERS.index(layer) + 1 :])
+    files = list((ROOT / layer).rglob("*.py"))
+    wrong = [
+        (str(file.relative_to(ROOT)), name)
+        for file in files
+        for name in imported(file)
+        if name.startswith(above) or name.partition(".")[0] in FOREIGN[layer] | set(LAYERS)
+    ]
+    assert files and wrong == []
