@@ -2,7 +2,7 @@
 
 import os
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -96,16 +96,7 @@ class RecognizeJob(MatchingJob):
 
     def plan(self, run: Run) -> Publish[Recognitions]:
         [method] = self.methods_named([self.method])
-        gallery: Any
-        if isinstance(self.index, Index):
-            loaded = self.index
-            stored: Any = Compute(run, "index", Index, lambda: loaded, {"index": loaded.digest})
-            gallery = stored.ref
-        elif isinstance(self.index, str):
-            gallery = Portable(self.index, Index, KIND, FORMAT)
-            stored, loaded = gallery.digest, gallery()
-        else:
-            raise InputError("The index must be the path of an index.zarr, or an Index.")
+        loaded, gallery, stored = self._index(run)
         inputs = galleries.scan_images(run, self.queries, self.masks)
         inputs = galleries.with_masks(inputs, self.masks)
         extract = partial(extract_query, loaded.band_weights)
@@ -129,6 +120,21 @@ class RecognizeJob(MatchingJob):
 
         files = "recognition.json", "report.html"
         return Publish(run, files, {"matches": found}, collect, write)
+
+    def _index(self, run: Run) -> tuple[Index, Callable[[], Index], Any]:
+        """The index, how a worker gets it, and what stands for it in a key."""
+        if isinstance(self.index, Index):
+            loaded, key = self.index, self.index.digest
+        elif isinstance(self.index, str):
+            portable = Portable(self.index, Index, KIND, FORMAT)
+            loaded, key = portable(), portable.digest
+            if not self.scheduler:
+                return loaded, portable, key
+        else:
+            raise InputError("The index must be the path of an index.zarr, or an Index.")
+        # The cache is the one place that every worker can read.
+        copy: Compute[Index] = Compute(run, "index", Index, lambda: loaded, {"index": key})
+        return loaded, copy.ref, copy
 
 
 def _count(number: int, noun: str) -> str:

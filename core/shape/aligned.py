@@ -55,7 +55,7 @@ class AlignedRecognizer:
         return sorted(matches, key=lambda match: -match.score)[:top]
 
     def _verify(self, query: BlobGraph, allowed: Array, top: int) -> list[_Candidate]:
-        if not allowed.any():
+        if not (len(query) and allowed.any()):
             return []
         if len(query.deleted):
             proposals = [self._shortlist.by_parts(query, allowed, max(BY_ROOT + BY_PARTS, top))]

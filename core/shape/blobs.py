@@ -33,6 +33,8 @@ MIN_RESPONSE = 0.025
 """The weakest normalised response kept, in units of the full intensity range."""
 MIN_BULGE = 0.5
 """A ridge's least Laplacian against its ridge response. A straight bar has 1, a saddle 0."""
+SOLID_LEVEL = 4
+"""The scale at which strokes have faded and a solid figure has not."""
 RESPONSES_A_BAND = 60
 INTEGRATION = 1.5
 """The window of Eq. 3, in units of the detection sigma."""
@@ -54,8 +56,10 @@ def find_blobs(canvas: Array, band_weights: tuple[float, ...] = (1, 1, 1, 1)) ->
         bands = [colours.mean(axis=0), *colours]
     else:
         bands, weights = [colours[0]], np.ones(1)
-    # An outline also excites the detectors from outside, where there is no part.
-    inside = np.maximum(scale_space(layers[3]), layers[3]) > 0.5
+    # An outline also excites the detectors from outside, where there is no part. But in a line
+    # drawing, which is solid nowhere, the spaces between the strokes are the parts.
+    cover = scale_space(layers[3])
+    inside = (np.maximum(cover, layers[3]) > 0.5) | (cover[SOLID_LEVEL].max() < 0.6)
     found = [
         (index, _responses(scale_space(band), inside, weight))
         for index, (band, weight) in enumerate(zip(bands, weights, strict=True))

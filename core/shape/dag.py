@@ -48,9 +48,12 @@ class BipartiteRecognizer(ABC):
 
     def rank(self, query: BlobGraph, top: int, allowed: Array) -> list[ViewMatch]:
         """The best `top` of the views where `allowed` is true, best first."""
-        graphs = Hierarchies.of([query]), self._hierarchies
-        rules = self.mode, self.beta, self.gamma
-        scores, partners = search(self.weights(query), *graphs, allowed, top, *rules)
+        if not len(query):
+            return []
+        weights, ours = self.weights(query), Hierarchies.of([query])
+        scores, partners = search(
+            weights, ours, self._hierarchies, allowed, top, self.mode, self.beta, self.gamma
+        )
         matches = []
         for view in best(-scores, top):
             model, nodes = self._graphs[view], np.flatnonzero(partners[view] >= 0)

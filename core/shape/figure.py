@@ -80,7 +80,7 @@ def _window(opacity: Array, shape: tuple[int, ...]) -> tuple[slice, slice]:
 
 def _redraw(pixels: Array, opacity: Array) -> tuple[Array, tuple[float, float], float]:
     """The canvas, the figure's centroid, and how many of `pixels` a canvas pixel spans."""
-    moments = cv2.moments(opacity)
+    moments = cv2.moments(np.pad(opacity, (0, 2)))  # OpenCV takes two columns for a contour.
     mass = moments["m00"]
     x, y = moments["m10"] / mass, moments["m01"] / mass
     zoom = np.sqrt((moments["mu20"] + moments["mu02"]) / mass + 1 / 6) / RADIUS

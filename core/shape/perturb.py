@@ -42,6 +42,7 @@ def change(
     fill = np.median(border(pixels), axis=0)
     if mask is not None or fill.max() < BLACK:
         fill = np.zeros(3)
+    opacity: Array
     if mask is None:
         opacity = np.uint8(255) * (separate(pixels)[0] > 0.5)
     else:

@@ -156,3 +156,24 @@ def test_comparison_agrees_with_a_plain_version():
     expected = groups[1] * groups[0] / (groups[0] + verify.OTHER_COLOUR)
     [cost], _ = verify.compare(query, shares, [view], transforms(np.ones(1), np.zeros(1)))
     assert cost == pytest.approx(expected, rel=1e-3)
+
+
+def test_line_drawings():
+    def drawing(corners, side):
+        angles = np.arange(corners) * 2 * np.pi / corners + side
+        points = side * (0.5 + 0.4 * np.column_stack([np.cos(angles), np.sin(angles)]))
+        paper = np.full((side, side, 3), 255, np.uint8)
+        return graph_of(cv2.polylines(paper, [points.astype(np.int32)], True, (0, 0, 0), 2))
+
+    shapes = (3, 4, 5, 60)
+    recognizer = AlignedRecognizer([drawing(corners, 200) for corners in shapes])
+    found = [recognizer.rank(drawing(corners, 900), 1, ALL[:4])[0].view for corners in shapes]
+    assert found == [0, 1, 2, 3]
+
+
+@pytest.mark.parametrize("shape", [(2, 2), (1, 900), (900, 9), (40, 40)])
+def test_noise_of_any_shape_scores_low(shape):
+    noise = np.random.default_rng(0).integers(0, 256, (*shape, 3), np.uint8)
+    matches = AlignedRecognizer(creatures()).rank(graph_of(noise), 1, ALL)
+    assert len(matches) == (max(shape) < 900)
+    assert all(0 <= match.score < 0.7 for match in matches)
