@@ -4,8 +4,10 @@ import threading
 from functools import cache
 from pathlib import Path
 
+import numpy as np
 import xxhash
 
+from partgraph.core.arrays import Array
 from partgraph.core.errors import InputError
 from partgraph.core.features import Network
 
@@ -13,6 +15,10 @@ REPOSITORY = "facebook/dinov2-with-registers-small"
 FILE = "model.safetensors"
 DIGEST = "a1869081771b0629787ef72cefc65a76"
 """Of the published file. Every model is mined with these weights, so any copy opens any model."""
+
+POSITIONS = Path(__file__).with_name("positions.npy")
+"""The directions in which tokens tell where a patch lies in the frame, whatever it shows. Left in,
+they make the middle of every image look like the object. `benchmarks/positions.py` finds them."""
 
 _ADVICE = (
     f"Put {FILE} from huggingface.co/{REPOSITORY} in a folder and pass it as --weights, "
@@ -34,9 +40,14 @@ def load_network(folder: str | None = None, threads: int = 1) -> Network:
 
 @cache
 def _load(folder: str | None, threads: int) -> Network:
-    import safetensors.numpy
-
     from partgraph.core.features.dinov2 import Dinov2
+
+    return Dinov2(read_checkpoint(folder), threads, np.load(POSITIONS))
+
+
+def read_checkpoint(folder: str | None = None) -> dict[str, Array]:
+    """The published tensors, by name."""
+    import safetensors.numpy
 
     path = Path(folder, FILE) if folder else _download()
     try:
@@ -45,7 +56,7 @@ def _load(folder: str | None, threads: int) -> Network:
         raise InputError(f"{path} cannot be read ({error.strerror}). {_ADVICE}") from error
     if xxhash.xxh3_128_hexdigest(content) != DIGEST:
         raise InputError(f"{path} is damaged, or holds another network. {_ADVICE}")
-    return Dinov2(safetensors.numpy.load(content), threads)
+    return safetensors.numpy.load(content)
 
 
 def _download() -> Path:

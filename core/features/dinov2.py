@@ -23,9 +23,13 @@ class Dinov2:
     Args:
         weights: The checkpoint's tensors, under the names that transformers gives them.
         threads: How many threads one call may use.
+        ignored: (k, D) orthonormal directions to take out of every token.
     """
 
-    def __init__(self, weights: Mapping[str, Array], threads: int = 1) -> None:
+    def __init__(
+        self, weights: Mapping[str, Array], threads: int = 1, ignored: Array | None = None
+    ) -> None:
+        self._ignored = ignored
         positions = weights["embeddings.position_embeddings"][0]
         side = round((len(positions) - 1) ** 0.5)
         self._positions = positions[1:].reshape(side, side, -1)
@@ -54,6 +58,8 @@ class Dinov2:
         logits = (keys[first:] * queries[0]).reshape(rows, columns, -1, HEAD_WIDTH).sum(axis=3)
         attention = np.exp((logits - logits.max(axis=(0, 1))) / HEAD_WIDTH**0.5)
         attention = (attention / attention.mean(axis=(0, 1))).mean(axis=2)
+        if self._ignored is not None:
+            tokens = tokens - tokens @ self._ignored.T @ self._ignored
         return tokens[first:].reshape(rows, columns, -1), attention
 
 

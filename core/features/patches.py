@@ -60,4 +60,4 @@ def relate(geometry: Array, anchor: int, out: Array) -> None:
         out[1, node] = dy * inverse
 
 
-FRONT_END = FrontEnd(extract, relate, needs_network=True, grid=Grid(PATCH, grid_graph))
+FRONT_END = FrontEnd(extract, relate, version=2, needs_network=True, grid=Grid(PATCH, grid_graph))

@@ -14,7 +14,7 @@ TOLERANCE = 0.25
 STIFFNESS = 0.05
 """The pull of the affine fit towards a similarity. It decides the axis that thin layouts lack."""
 
-LOCALITY = 0.4
+LOCALITY = 0.25
 """The reach, in radii of the layout, of the parts whose deformation a point follows."""
 
 
@@ -36,12 +36,12 @@ def compose(second: Array, first: Array) -> Array:
 
 def radius(points: Array) -> float:
     """The root mean square distance of points from their mean; at least a pixel."""
-    return max(float(np.sqrt(points.var(axis=0).sum())), 1.0)
+    return max(float(np.sqrt(points.var(axis=0).sum())), 1.0) if len(points) else 1.0
 
 
 def spread(points: Array, merit: Array, count: int, taken: Array | None = None) -> Array:
     """The indices of up to `count` points, chosen in turn by merit times distance to the rest."""
-    gaps = np.full(len(points), 4 * radius(points) if len(points) else 0.0)
+    gaps = np.full(len(points), 4 * radius(points))
     if taken is not None:
         gaps = np.linalg.norm(points[:, None] - taken, axis=2).min(axis=1)
     merit, chosen = merit.astype(np.float64), []
@@ -79,7 +79,7 @@ def carry_points(
     """Map points, then move each as the nearby parts moved beyond the transform."""
     distances = np.square(points[:, None] - source).sum(axis=2)
     pull = weights * np.exp(-distances / (2 * (LOCALITY * radius(source)) ** 2))
-    pull /= pull.sum(axis=1, keepdims=True) + 0.2
+    pull /= pull.sum(axis=1, keepdims=True) + 0.05
     return np.asarray(apply(transform, points) + pull @ (target - apply(transform, source)))
 
 
@@ -97,6 +97,22 @@ def fit(source: Array, target: Array) -> tuple[Array, Array]:
         transform[:, :2] /= radius(source)
         transform[:, 2] -= transform[:, :2] @ middle
     return transform, trust
+
+
+def with_spread(transform: Array, source: Array, target: Array, trust: Array) -> Array:
+    """`transform`, stretched to give the parts the spread that they were found with.
+
+    Least squares shrinks towards a point when parts trade places on the object.
+    """
+    shares = trust / trust.sum()
+    roots = []
+    for points in (source, target):
+        offsets = points - shares @ points
+        variances, axes = np.linalg.eigh((offsets.T * shares) @ offsets)
+        roots.append((axes * np.sqrt(variances + 0.02 * variances.sum() + 1e-9)) @ axes.T)
+    left, _, right = np.linalg.svd(np.linalg.solve(roots[1], transform[:, :2] @ roots[0]))
+    linear = roots[1] @ left @ right @ np.linalg.inv(roots[0])
+    return np.column_stack([linear, shares @ target - linear @ (shares @ source)])
 
 
 @kernel

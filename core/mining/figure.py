@@ -2,12 +2,15 @@
 
 import numpy as np
 
+from partgraph.core import boxes
 from partgraph.core.arrays import Array
 from partgraph.core.graph import Graph
 from partgraph.core.mining import tiles
+from partgraph.core.mining.carry import radius
 from partgraph.core.mining.objectness import backdrop, objectness, regress
 from partgraph.core.picture import Picture
 
+FAR = 3.0
 RIDGE = 0.01
 """More spreads further from the seeds over what resembles them."""
 
@@ -19,7 +22,12 @@ def figure(graph: Graph, seeds: Array) -> tiles.Region:
     """The connected tiles that are more like the `seeds` (node indices) than like the backdrop."""
     attributes = graph.attributes()
     positive = np.isin(np.arange(len(graph)), seeds)
-    weights = np.where(positive, np.minimum(tiles.saliency(graph), 3), backdrop(graph, 1 / 2))
+    far = ~boxes.contains(
+        boxes.padded(boxes.extent(graph.points[seeds]), FAR * radius(graph.points[seeds])),
+        graph.points,
+    )
+    negative = backdrop(graph, 1 / 2) | far
+    weights = np.where(positive, np.minimum(tiles.saliency(graph), 3), negative)
     for _ in range(2):
         used = weights > 0
         solution = regress(attributes[used], positive[used], weights[used], RIDGE, rounds=0)

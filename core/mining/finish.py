@@ -13,7 +13,7 @@ from partgraph.core.mining.calibration import calibrate
 from partgraph.core.mining.evidence import Evidence
 from partgraph.core.mining.instances import best_instance
 from partgraph.core.mining.locate import Placement, solve, view_costs
-from partgraph.core.mining.loop import evidence_for, with_best_images
+from partgraph.core.mining.loop import evidence_for, with_best_images, with_objectness
 from partgraph.core.mining.model import Model, View
 from partgraph.core.mining.objectness import objectness
 from partgraph.core.mining.refit import estimate_attributes, sound_parts
@@ -22,6 +22,9 @@ from partgraph.core.scene import Collection, Scene
 
 SETTLING = 12
 """The most rounds of settling. Few parts move after the first two."""
+
+FAR_LOOKS = 4
+"""Images that objectness also learns from afar. Each costs a second look."""
 
 TRUST = 0.75
 """From 0 to 1, how far one example's way of drawing a box is taken for the user's habit."""
@@ -34,7 +37,7 @@ def finish(
     if model.history:
         model = with_best_images(_complete, model, collection, settings)
     else:
-        marked = [example.scene for example in model.examples]
+        marked = [view.example.scene for view in model.views]
         model = collection.gather(partial(_complete, model, [], settings), marked)
     return calibrate(model, collection, settings, negatives)
 
@@ -71,6 +74,8 @@ def settle(model: Model, index: int, evidence: Evidence) -> tuple[View, Evidence
 def _complete(
     model: Model, placements: list[Placement], settings: Mining, scenes: list[Scene]
 ) -> Model:
+    if placements:
+        model = with_objectness(model, placements, settings, scenes, FAR_LOOKS)
     views, others = [], [scene.graph for scene in scenes[len(model.views) :]]
     for index, view in enumerate(model.views):
         if placements:

@@ -7,6 +7,7 @@ import numpy as np
 from partgraph.core import boxes
 from partgraph.core.arrays import Array
 from partgraph.core.graph import Graph
+from partgraph.core.matching import squared_distances
 from partgraph.core.mining import carry, discovery
 from partgraph.core.mining.evidence import Evidence
 from partgraph.core.mining.model import View
@@ -65,9 +66,23 @@ def _within_reach(view: View, graph: Graph, transform: Array) -> Array:
     if not graph.has_positions:
         return np.ones(len(graph), bool)
     region = view.example.box or boxes.scaled(boxes.extent(view.layout), REACH)
+    places = carry.apply(carry.invert(transform), graph.points)
     if view.room is not None:
-        region = boxes.scaled(view.room.box, 1.3)
-    return boxes.contains(region, carry.apply(carry.invert(transform), graph.points))
+        return boxes.contains(boxes.scaled(view.room.box, 1.3), places)
+    inside = boxes.contains(region, places)
+    if inside.any():
+        merit = distinctness(graph, inside)
+        inside[inside] = merit >= np.median(merit)
+    return inside
+
+
+def distinctness(graph: Graph, inside: Array) -> Array:
+    """How unlike the rest of the image each node of the mask `inside` is."""
+    if np.count_nonzero(~inside) < 20:
+        return np.ones(np.count_nonzero(inside))
+    attributes = graph.attributes()
+    distances = squared_distances(graph.schema, attributes[inside], attributes[~inside])
+    return np.asarray(np.partition(distances, 2, axis=1)[:, :3].mean(axis=1))
 
 
 def _seeds(view: View, evidence: Evidence, pools: list[discovery.Candidates]) -> Array:

@@ -9,7 +9,7 @@ from partgraph.core import boxes
 from partgraph.core.arrays import Array, Box
 from partgraph.core.graph import Graph
 from partgraph.core.mining import carry, tiles, zoom
-from partgraph.core.mining.locate import Placement, locate, poses, view_costs
+from partgraph.core.mining.locate import Placement, locate
 from partgraph.core.mining.model import Model, View
 from partgraph.core.mining.objectness import objectness
 from partgraph.core.scene import Scene
@@ -23,8 +23,11 @@ SMALL = 9.0
 LOOKS = 4
 """Second looks at one image. Each takes about a quarter of the first look's time."""
 
-FAINT = 0.5
+FAINT = 0.65
 """A region is a candidate if its objectness reaches this share of the image's highest."""
+
+PLAUSIBLE = 0.55
+"""Below this objectness, a region is matched only when the image has no better one."""
 
 CORE = 0.85
 """At this height on the objectness map, instances that touch come apart."""
@@ -65,10 +68,7 @@ def best_instance(
     model: Model, graph: Graph, free: Array | None = None, rotate: bool = False
 ) -> Instance:
     """The best match among the `free` nodes, with its box."""
-    costs = view_costs(model, graph)
-    if free is not None:
-        costs = [np.where(free, cost, np.inf) for cost in costs]
-    found = locate(model, graph, costs, poses(model.looking.mirror, rotate, graph))
+    found = locate(model, graph, free, rotate)
     box = boxes.clipped(found.box, graph.size)
     nodes = found.match.assignment[found.match.found]
     if model.objectness is None or not len(nodes):
@@ -79,6 +79,8 @@ def best_instance(
         scores = np.where(free, scores, np.minimum(scores, 0.2))
     outlined = _fitted(model.views[found.view], tiles.outline(graph, scores, nodes).box)
     info = dict(
+        raw=tiles.outline(graph, scores, nodes).box,
+        cell=tiles.cell_size(graph),
         q=found.quality,
         o=float(np.clip(scores[nodes], 0, 1).mean()),
         tr=found.trust.mean(),
@@ -162,11 +164,14 @@ def _by_region(model: Model, scene: Scene, scores: Array) -> list[Instance]:
     looks = LOOKS if picture else 0
     found: list[Instance] = []
     for region in _candidates(graph, scores):
+        plausible = scores[region.nodes].max() >= PLAUSIBLE
+        if found and not plausible:
+            continue
         reach = model.views[0].reach(region.box)
         near = boxes.contains(boxes.padded(reach, 0.15 * max(reach[2:]) + cell), graph.points)
         small = np.sqrt(boxes.area(reach)) < SMALL * cell
         each = None
-        if small and picture and looks:
+        if small and plausible and picture and looks:
             looks -= 1
             close, frame = zoom.look(scene, picture(), zoom.window(reach, graph.size), np.eye(2, 3))
             if len(close):

@@ -1,10 +1,10 @@
 """Find a model's patterns in one graph, in each pose."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
+from partgraph.core import boxes
 from partgraph.core.arrays import Array, Box
 from partgraph.core.graph import Graph
 from partgraph.core.matching import Search, matches, squared_distances
@@ -106,14 +106,15 @@ def place(view: View, index: int, graph: Graph, match: Match, pose: Pose = UPRIG
     upright = graph.points[match.assignment[found]] @ pose.transform[:, :2]
     trust = np.zeros(len(found))
     transform, trust[found] = carry.fit(view.layout[found], upright)
+    if not is_grid(graph) and found.sum() > 4:
+        transform = carry.with_spread(transform, view.layout[found], upright, trust[found])
     transform = carry.compose(pose.transform, transform)
     box = carry.carry_box(transform, view.box)
-    if is_grid(graph) and found.sum() >= 6:
-        turn = pose.transform
-        source = carry.apply(turn, view.layout[found])
-        box = carry.stretch_box(
-            carry.carry_box(turn, view.box), source, graph.points[match.assignment[found]]
-        )
+    inside = found & boxes.contains(view.box, view.layout)
+    if is_grid(graph) and inside.sum() >= 6:
+        source, target = carry.apply(pose.transform, view.layout[inside]), match.assignment[inside]
+        posed = carry.carry_box(pose.transform, view.box)
+        box = carry.stretch_box(posed, source, graph.points[target])
     return Placement(index, pose, match, transform, trust, box, quality(view.pattern, match, pose))
 
 
@@ -124,10 +125,15 @@ def quality(pattern: Pattern, match: Match, pose: Pose) -> float:
     return 1 - match.energy / max(nothing, 1e-9) - unusual
 
 
-def locate(model: Model, graph: Graph, costs: Sequence[Array], tried: Sequence[Pose]) -> Placement:
-    """The best placement of any view in any of the `tried` poses, given its `view_costs`."""
+def locate(
+    model: Model, graph: Graph, free: Array | None = None, rotate: bool = False
+) -> Placement:
+    """The best placement of any view in any pose, on the `free` nodes if that mask is given."""
+    costs = view_costs(model, graph)
+    if free is not None:
+        costs = [np.where(free, cost, np.inf) for cost in costs]
     found = []
-    for pose in tried:
+    for pose in poses(model.looking.mirror, rotate, graph):
         for index, view in enumerate(model.views):
             match = solve(view.pattern, pose.upright(graph), model.looking.solver, costs[index])[0]
             found.append((quality(view.pattern, match, pose), index, match, pose))

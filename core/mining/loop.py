@@ -6,14 +6,15 @@ from functools import partial
 
 import numpy as np
 
-from partgraph.core.mining import objectness, parameters
+from partgraph.core import boxes
+from partgraph.core.mining import objectness, zoom
 from partgraph.core.mining.evidence import Evidence
 from partgraph.core.mining.growth import grow
-from partgraph.core.mining.locate import Placement, locate, poses, view_costs
+from partgraph.core.mining.locate import Placement, locate
 from partgraph.core.mining.model import Model, Step, View, layout_box
+from partgraph.core.mining.penalties import estimate_parameters
 from partgraph.core.mining.refit import estimate_attributes, sound_parts
 from partgraph.core.mining.settings import Mining
-from partgraph.core.mining.tiles import is_grid
 from partgraph.core.scene import Collection, Scene
 
 MATCHED_SHARE = 0.4
@@ -26,10 +27,9 @@ KINSHIP = 0.4
 """An image teaches only if its quality is this share of the best ones'. Lower admits more varied
 objects, and more images that lack the object."""
 
-TOLERANCE = 0.5
-"""Where the default tau lies, from the parts' mean penalty (0) to that of a missing part (1)."""
+FAR_SHARE = 0.3
+"""The weight in objectness of the looks from afar, against 1 for the images themselves."""
 
-ALPHA = 1.0
 STEADY = 3
 """Mining has converged when the pattern's size has stood for this many iterations (section 6)."""
 
@@ -49,10 +49,24 @@ def with_best_images(
     others = sample(model, collection, settings)
     placements = collection.map(partial(locate_in, model), others)
     chosen = best_images(placements, len(model.history), settings)
-    indices = [example.scene for example in model.examples] + [others[k] for k in chosen]
-    return collection.gather(
-        partial(learn, model, [placements[k] for k in chosen], settings), indices
-    )
+    indices, placements = [others[k] for k in chosen], [placements[k] for k in chosen]
+    if further := model.further[: settings.sample]:
+        marked = [example.scene for example in further]
+        indices = marked + indices
+        placements = collection.gather(partial(_locate_marked, model), marked) + placements
+    indices = [view.example.scene for view in model.views] + indices
+    return collection.gather(partial(learn, model, placements, settings), indices)
+
+
+def _locate_marked(model: Model, scenes: list[Scene]) -> list[Placement]:
+    """Placements inside the boxes of the further examples."""
+    found = []
+    for example, scene in zip(model.further, scenes, strict=False):
+        box = example.box or (0, 0, *scene.graph.size)
+        free = boxes.contains(boxes.scaled(box, 1.2), scene.graph.points)
+        placement = locate(model, scene.graph, free)
+        found.append(replace(placement, box=example.box or placement.box))
+    return found
 
 
 def sample(model: Model, collection: Collection, settings: Mining) -> list[int]:
@@ -63,8 +77,7 @@ def sample(model: Model, collection: Collection, settings: Mining) -> list[int]:
 
 def locate_in(model: Model, scene: Scene) -> Placement:
     """`locate`, for `Collection.map`."""
-    graph = scene.graph
-    return locate(model, graph, view_costs(model, graph), poses(model.looking.mirror, False, graph))
+    return locate(model, scene.graph)
 
 
 def best_images(placements: list[Placement], iteration: int, settings: Mining) -> list[int]:
@@ -111,24 +124,6 @@ def step(view: View, evidence: Evidence, settings: Mining) -> tuple[View, Step]:
     return view, Step(after, after - len(kept), before - len(kept), energy, len(evidence.graphs))
 
 
-def estimate_parameters(view: View, evidence: Evidence, settings: Mining) -> View:
-    """Weights and dummy penalties (section 4.3), and tau unless it is given."""
-    if len(evidence.graphs) < 2:
-        return view
-    pattern, graphs = view.pattern, evidence.graphs[1:]
-    if settings.learn_weights:
-        pattern, _ = parameters.learn_weights(pattern, graphs, evidence.matches(pattern)[1:])
-    if settings.published and not settings.learn_weights:
-        return view
-    matches = evidence.matches(pattern)[1:]
-    pattern = parameters.dummy_penalties(
-        pattern, graphs, matches, ALPHA if is_grid(graphs[0]) else 0.5
-    )
-    usual = float(np.mean([match.penalties for match in matches]))
-    tau = usual + TOLERANCE * (pattern.dummy_unary + pattern.dummy_pairwise - usual)
-    return replace(view, pattern=pattern, tau=settings.tau or tau)
-
-
 def _learn(
     model: Model, placements: list[Placement], settings: Mining, scenes: list[Scene]
 ) -> Model:
@@ -148,9 +143,28 @@ def _learn(
     )
     history = (*model.history, total)
     converged = len(history) >= STEADY and all(s.added == s.deleted for s in history[-STEADY:])
-    weights = model.objectness
-    if weights is not None:
-        found = [view.box for view in views] + [each.box for each in placements]
-        graphs = [scene.graph for scene in scenes]
-        weights = objectness.train(graphs, found, shares(len(views), len(scenes), settings))
-    return replace(model, views=views, objectness=weights, history=history, converged=converged)
+    model = replace(model, views=views, history=history, converged=converged)
+    return with_objectness(model, placements, settings, scenes)
+
+
+def with_objectness(
+    model: Model, placements: list[Placement], settings: Mining, scenes: list[Scene], far: int = 0
+) -> Model:
+    """Retrain objectness on the examples' and the placements' boxes.
+
+    The first `far` of these are also seen from afar, to learn the object at a few tiles across.
+    """
+    if model.objectness is None:
+        return model
+    found = [view.box for view in model.views] + [each.box for each in placements]
+    weights = shares(len(model.views), len(scenes), settings)
+    lessons = [
+        objectness.Lesson(
+            scene.graph, box, share, None if k < len(model.views) else model.objectness
+        )
+        for k, (scene, box, share) in enumerate(zip(scenes, found, weights, strict=True))
+    ]
+    for scene, box in zip(scenes[:far], found, strict=False):
+        if distant := zoom.from_afar(scene, box):
+            lessons.append(objectness.Lesson(*distant, FAR_SHARE / far))
+    return replace(model, objectness=objectness.train(lessons))

@@ -75,7 +75,8 @@ class Model:
     """A mined object.
 
     Attributes:
-        views: One pattern for each example. Parts are numbered through all of them.
+        views: One pattern for each of the first few examples. Parts are numbered through all of them.
+        further: Examples beyond those that have a pattern. The patterns learn from them.
         objectness: (D + 1,) a linear score of whether a node is in the object's box, for front
             ends whose nodes tile the image.
         calibration: The strength that scores 0.5, and the rise that multiplies the odds by e.
@@ -83,11 +84,13 @@ class Model:
     """
 
     views: tuple[View, ...]
+    further: tuple[Example, ...] = ()
     looking: Looking = Looking()
     objectness: Array | None = None
     calibration: tuple[float, float] = (0.0, 1.0)
     threshold: float = 0.5
     point_names: tuple[str, ...] = ()
+    category: str = "object"
     history: tuple[Step, ...] = ()
     converged: bool = False
 
@@ -118,8 +121,8 @@ class Model:
 
     @property
     def examples(self) -> tuple[Example, ...]:
-        """The marks that the patterns grew from, the user's or the miner's own."""
-        return tuple(view.example for view in self.views)
+        """The marks that the model learns from, the user's or the miner's own."""
+        return tuple(view.example for view in self.views) + self.further
 
     @property
     def part_count(self) -> int:

@@ -1,6 +1,7 @@
 """A linear score of whether a tile lies in the object's box."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -15,12 +16,29 @@ RIDGE = 0.003
 NODES = 128
 """The most tiles taken from each zone of each image. Training time is in proportion."""
 
-RING, RING_WEIGHT = 2, 0.15
-"""The tiles this near a box count as background with this weight. More gives tighter outlines,
-and trusts the miner's own boxes more."""
+RING, USER_RING, MINED_RING = 2, 0.7, 0.15
+"""The tiles this near a box count as background with these weights, for the user's boxes and
+the miner's. More gives tighter outlines."""
+
+SPARED = 0.6
+"""Tiles outside a mined box that score this much may be the object still, and teach nothing."""
 
 DOUBT = 0.3, 0.6
 """Between these scores, a tile in a box goes from being background to being the object."""
+
+
+@dataclass(frozen=True)
+class Lesson:
+    """One image to learn from, and its weight. Without a box it gives only its backdrop.
+
+    Attributes:
+        belief: The weights so far, if the box is the miner's guess and not the user's.
+    """
+
+    graph: Graph
+    box: Box | None
+    share: float
+    belief: Array | None = None
 
 
 def objectness(weights: Array, attributes: Array) -> Array:
@@ -51,22 +69,29 @@ def regress(attributes: Array, labels: Array, weights: Array, ridge: float, roun
     return np.asarray(solution, np.float32)
 
 
-def train(graphs: Sequence[Graph], found: Sequence[Box | None], shares: Array) -> Array:
-    """Weights that tell the inside of the `found` boxes from the outside.
-
-    Each graph counts with its share. One with no box gives only its backdrop.
-    """
+def train(lessons: Sequence[Lesson]) -> Array:
+    """Weights that tell the inside of the lessons' boxes from the outside."""
     rows, labels, weights = [], [], []
-    for graph, box, share in zip(graphs, found, shares, strict=True):
-        zones = [(backdrop(graph), False, 1.0)]
-        if box is not None:
-            inside = boxes.contains(box, graph.points)
-            near = boxes.contains(boxes.padded(box, RING * tiles.cell_size(graph)), graph.points)
-            zones = [(~near, False, 1.0), (near & ~inside, False, RING_WEIGHT), (inside, True, 1.0)]
-        for zone, label, weight in zones:
+    for lesson in lessons:
+        for zone, label, weight in _zones(lesson):
             nodes = np.flatnonzero(zone)
             nodes = nodes[np.linspace(0, len(nodes) - 1, min(len(nodes), NODES)).astype(int)]
-            rows.append(graph.attributes(nodes))
+            rows.append(lesson.graph.attributes(nodes))
             labels.append(np.full(len(nodes), label))
-            weights.append(np.full(len(nodes), weight * share / max(len(nodes), 16)))
-    return regress(*map(np.concatenate, (rows, labels, weights)), RIDGE, rounds=2)
+            weights.append(np.full(len(nodes), weight * lesson.share / max(len(nodes), 16)))
+    attributes, label, weight = (np.concatenate(each) for each in (rows, labels, weights))
+    return regress(attributes, label, weight, RIDGE, rounds=2)
+
+
+def _zones(lesson: Lesson) -> list[tuple[Array, bool, float]]:
+    """Masks of tiles, whether they are the object, and their weights."""
+    graph, box = lesson.graph, lesson.box
+    if box is None:
+        return [(backdrop(graph), False, 1.0)]
+    inside = boxes.contains(box, graph.points)
+    near = boxes.contains(boxes.padded(box, RING * tiles.cell_size(graph)), graph.points)
+    outside, ring = ~inside, USER_RING
+    if lesson.belief is not None:
+        outside &= objectness(lesson.belief, graph.attributes()) < SPARED
+        ring = MINED_RING
+    return [(outside & ~near, False, 1.0), (outside & near, False, ring), (inside, True, 1.0)]

@@ -10,6 +10,7 @@ from partgraph.core.errors import InputError
 from partgraph.core.graph import Graph
 from partgraph.core.mining import carry, tiles
 from partgraph.core.mining.figure import figure, sure_tiles
+from partgraph.core.mining.growth import distinctness
 from partgraph.core.mining.model import layout_box
 from partgraph.core.mining.objectness import objectness
 from partgraph.core.scene import Example, Scene
@@ -17,7 +18,8 @@ from partgraph.core.scene import Example, Scene
 FEWEST_NODES = 2
 """A template needs a pair of nodes to have any pairwise attribute."""
 
-SURE_ONLY = 1
+FRAGMENT = 0.6
+"""A box that holds no more than this share of its figure shows only a fragment."""
 
 
 def checked(example: Example, graph: Graph) -> Example:
@@ -57,28 +59,52 @@ def _marked_nodes(example: Example, graph: Graph) -> Array:
     return np.unique(np.square(points[:, None] - graph.points).sum(axis=2).argmin(axis=1))
 
 
-def marked_region(example: Example, scene: Scene, tiled: bool) -> tuple[Box, tiles.Region | None]:
-    """The object's box in the example and, if `tiled`, the tiles that may become parts."""
-    graph = scene.graph
+def marked_box(example: Example, graph: Graph, tiled: bool) -> Box:
+    """The user's box or, without one, the extent of the marked nodes or of their whole figure."""
+    if example.box is not None:
+        return example.box
     nodes = _marked_nodes(example, graph)
     if not tiled:
-        return example.box or layout_box(graph.points[nodes]), None
-    whole = figure(graph, nodes)
+        return layout_box(graph.points[nodes])
+    whole = np.vstack([graph.points[nodes], graph.points[figure(graph, nodes).nodes]])
+    return boxes.extent(whole, 1)
+
+
+def _object_tiles(example: Example, graph: Graph, weights: Array) -> Array:
+    """The marked tiles, without the background that a box takes in."""
+    nodes = _marked_nodes(example, graph)
+    if example.box is None or len(nodes) <= 8:
+        return nodes
+    scores = objectness(weights, graph.attributes(nodes))
+    return np.asarray(nodes[scores >= min(0.5, np.median(scores))])
+
+
+def room_to_grow(example: Example, scene: Scene, weights: Array) -> tiles.Region:
+    """The example's tiles that may become parts.
+
+    A box round a whole object says where the object ends. From a fragment the pattern grows over
+    the figure that it belongs to, keeping to tiles that surely lie on it.
+    """
+    graph, marked = scene.graph, _object_tiles(example, scene.graph, weights)
+    saliency = tiles.saliency(graph)[marked]
+    whole = figure(graph, marked[saliency >= np.median(saliency)] if len(marked) > 8 else marked)
     sure = sure_tiles(graph, whole, scene.picture() if scene.picture else None)
-    covered = np.vstack([graph.points[nodes], graph.points[whole.nodes]])
-    return example.box or boxes.extent(covered, 1), tiles.Region(whole.box, sure)
+    if example.box and boxes.contains(example.box, graph.points[sure]).mean() > FRAGMENT:
+        return tiles.Region(example.box, np.isin(np.arange(len(graph)), marked))
+    return replace(whole, nodes=sure)
 
 
 def template_nodes(
     example: Example, graph: Graph, weights: Array | None, room: tiles.Region | None, count: int
 ) -> Array:
-    """Up to `count` marked nodes, spread out, without the background that a box takes in."""
+    """Up to `count` marked nodes, spread over the object."""
     nodes = _marked_nodes(example, graph)
     if example.box is None or example.nodes is not None:
         return nodes
     if weights is not None and room is not None:
-        scores = objectness(weights, graph.attributes(nodes))
-        nodes = nodes[scores >= min(0.5, np.median(scores))] if len(nodes) > 8 else nodes
-        if SURE_ONLY and room.nodes[nodes].sum() >= 8:
-            nodes = nodes[room.nodes[nodes]]
-    return np.sort(nodes[carry.spread(graph.points[nodes], np.ones(len(nodes)), count)])
+        nodes = _object_tiles(example, graph, weights)
+        nodes = nodes[room.nodes[nodes]] if room.nodes[nodes].sum() >= 4 else nodes
+        merit = np.ones(len(nodes))
+    else:
+        merit = distinctness(graph, np.isin(np.arange(len(graph)), nodes)) ** 2
+    return np.sort(nodes[carry.spread(graph.points[nodes], merit, count)])
