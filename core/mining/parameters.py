@@ -8,15 +8,18 @@ import numpy as np
 from partgraph.core.arrays import Array
 from partgraph.core.features import pairwise_rows
 from partgraph.core.graph import Attribute, Graph, Schema
-from partgraph.core.matching import squared_distances, unary_costs
+from partgraph.core.matching import match, squared_distances, unary_costs
 from partgraph.core.pattern import Match, Pattern
 
-# A matched part's mean penalty, in nats, while learning. Eq. 10 has no maximum without a fixed
-# scale. Higher looks only at the closest rivals, which confirms the weights that chose the matches.
-SHARPNESS = 0.25
+# A matched part's mean penalty, in nats, while learning; Eq. 10 has no maximum without a fixed
+# scale. The sharp one weighs a match against its closest rivals, the soft one against all nodes.
+SHARP, SOFT = 4.0, 0.25
 # Steps of ascent, and the largest change of a log weight in the first. Few steps keep the result
 # near the starting weights, which guards against a handful of poor matches.
 STEPS, FIRST_STEP = 30, 0.4
+# The share of parts that a fresh match must leave in place to count as the same object. Weights
+# that ignore appearance fit some clutter very well, and this keeps them out.
+AGREEMENT = 0.5
 # An attribute counts as at least this noisy, as a share of its penalty at wrong nodes.
 NOISE_FLOOR = 0.01
 
@@ -37,10 +40,10 @@ class Neighbourhood:
     allowed: Array
 
 
-def neighbourhood(pattern: Pattern, graph: Graph, match: Match) -> Neighbourhood:
+def neighbourhood(pattern: Pattern, graph: Graph, matched: Match) -> Neighbourhood:
     """The penalties of moving each matched part alone."""
-    schema, part = pattern.schema, pattern.take(np.flatnonzero(match.found))
-    nodes = match.assignment[match.found]
+    schema, part = pattern.schema, pattern.take(np.flatnonzero(matched.found))
+    nodes = matched.assignment[matched.found]
     attributes = graph.attributes()
     alone = np.eye(len(schema.weights))[: len(schema.unary)]
     unary = [squared_distances(schema.with_weights(w), part.unary, attributes) for w in alone]
@@ -84,15 +87,48 @@ def log_likelihood(weights: Array, rises: Sequence[Array]) -> tuple[float, Array
     return total / len(rises), gradient / len(rises)
 
 
-def _mean_penalties(schema: Schema, arounds: Sequence[Neighbourhood]) -> tuple[Array, Array]:
-    """A part's mean unweighted penalties (K,) at its own node, and at any node."""
-    right, wrong = [], []
-    for around in arounds:
-        scale = _scale_pairwise(schema, 1 / (len(around.chosen) - 1))
-        right.append(around.chosen.mean(0) * scale)
-        wrong.append(around.moved[around.allowed].mean(0, dtype=np.float64) * scale)
-    parts = [len(around.chosen) for around in arounds]
-    return np.average(right, 0, parts), np.average(wrong, 0, parts)
+@dataclass(frozen=True)
+class _Likelihood:
+    """Eq. 10 for fixed matches, over the weights that give them one mean energy.
+
+    Attributes:
+        rises: Each graph's `energy_rises`.
+        usual: (K,) a matched part's mean unweighted penalties.
+    """
+
+    rises: list[Array]
+    usual: Array
+
+    @classmethod
+    def of(
+        cls, pattern: Pattern, graphs: Sequence[Graph], matches: Sequence[Match]
+    ) -> "_Likelihood | None":
+        rises, usual = [], []
+        for graph, matched in zip(graphs, matches, strict=True):
+            if (count := matched.found.sum()) > 1:
+                around = neighbourhood(pattern, graph, matched)
+                rises.append(energy_rises(pattern, around))
+                floored = around.chosen.mean(0) + NOISE_FLOOR * around.moved.mean((0, 1))
+                usual.append(floored * _scale_pairwise(pattern.schema, 1 / (count - 1)))
+        if not rises or pattern.schema.weights @ np.mean(usual, 0) <= 0:
+            return None
+        return cls(rises, np.mean(usual, 0, dtype=np.float64))
+
+    def scaled(self, weights: Array, energy: float) -> Array:
+        return np.asarray(weights * energy / (weights @ self.usual))
+
+    def value(self, weights: Array) -> float:
+        return log_likelihood(self.scaled(weights, SHARP), self.rises)[0]
+
+    def ascend(self, weights: Array, energy: float, steps: int) -> Array:
+        weights, active = self.scaled(weights, energy), (self.usual > 0) & (weights > 0)
+        for step in np.linspace(FIRST_STEP, 0, steps, endpoint=False):
+            gradient = log_likelihood(weights, self.rises)[1]
+            # The gain from each attribute for the energy that it takes, against the mixture's.
+            gain = gradient[active] / self.usual[active] - gradient @ weights / energy
+            weights[active] *= np.exp(step * np.tanh(gain / (np.abs(gain).mean() + 1e-30)))
+            weights = self.scaled(weights, energy)
+        return weights
 
 
 def learn_weights(
@@ -102,7 +138,10 @@ def learn_weights(
     steps: int = STEPS,
     normalise: bool = False,
 ) -> tuple[Pattern, float]:
-    """Raise the likelihood of `matches` by steepest ascent (Eq. 10).
+    """Raise the likelihood of the pattern's matches by steepest ascent (Eq. 10).
+
+    Matches tend to confirm the weights that chose them, even those of pure noise. So a second
+    ascent starts at a soft scale and matches afresh, and the likelier of the two wins.
 
     Steps are multiplicative, so weights stay non-negative, a weight of 0 stays 0, and the
     attributes' units do not matter. The matches keep their mean energy, which keeps tau and the
@@ -111,30 +150,25 @@ def learn_weights(
     Returns:
         The pattern with the new weights, and the factor by which tau must follow them.
     """
-    both = zip(graphs, matches, strict=True)
-    arounds = [neighbourhood(pattern, *pair) for pair in both if pair[1].found.sum() > 1]
-    if not arounds:
+    given, schema = _Likelihood.of(pattern, graphs, matches), pattern.schema
+    if given is None:
         return pattern, 1.0
-    right, wrong = _mean_penalties(pattern.schema, arounds)
-    noise = right + NOISE_FLOOR * wrong
-    weights = pattern.schema.weights
-    energy = weights @ noise
-    if energy <= 0:
-        return pattern, 1.0
-
-    rises = [energy_rises(pattern, around) for around in arounds]
-    active = (noise > 0) & (weights > 0)
-    for step in np.linspace(FIRST_STEP, 0, steps, endpoint=False):
-        _, gradient = log_likelihood(weights * SHARPNESS / energy, rises)
-        # The gain from each attribute for the energy that it takes, against the mixture's.
-        gain = gradient[active] / noise[active] - gradient @ weights / energy
-        weights[active] *= np.exp(step * np.tanh(gain / (np.abs(gain).mean() + 1e-30)))
-        weights[active] *= energy / (weights @ noise)
+    energy = float(schema.weights @ given.usual)
+    starts = [(given, schema.weights)]
+    softened = given.scaled(given.ascend(schema.weights, SOFT, steps), energy)
+    other = replace(pattern, schema=schema.with_weights(softened))
+    again = [match(other, graph) for graph in graphs]
+    same = np.mean([a.assignment == b.assignment for a, b in zip(again, matches, strict=True)])
+    if same >= AGREEMENT and (fresh := _Likelihood.of(other, graphs, again)):
+        starts.append((fresh, softened))
+    ends = [(likelihood, likelihood.ascend(start, SHARP, steps)) for likelihood, start in starts]
+    likelihood, weights = max(ends, key=lambda end: end[0].value(end[1]))
+    weights = likelihood.scaled(weights, energy)
 
     factor = float(1 / weights.sum()) if normalise else 1.0
     learned = replace(
         pattern,
-        schema=pattern.schema.with_weights(weights * factor),
+        schema=schema.with_weights(weights * factor),
         dummy_unary=pattern.dummy_unary * factor,
         dummy_pairwise=pattern.dummy_pairwise * factor,
     )
@@ -150,7 +184,9 @@ def dummy_penalties(
     """
     both = zip(graphs, matches, strict=True)
     rows = [
-        _right_and_wrong(pattern, graph, match) for graph, match in both if match.found.sum() > 1
+        _right_and_wrong(pattern, graph, matched)
+        for graph, matched in both
+        if matched.found.sum() > 1
     ]
     if not rows:
         return pattern
@@ -159,9 +195,9 @@ def dummy_penalties(
     return replace(pattern, dummy_unary=unary, dummy_pairwise=pairwise)
 
 
-def _right_and_wrong(pattern: Pattern, graph: Graph, match: Match) -> Array:
+def _right_and_wrong(pattern: Pattern, graph: Graph, matched: Match) -> Array:
     """(2, 2, k) the matched parts' P and Q at their own nodes, then averaged over all nodes."""
-    part, nodes = pattern.take(np.flatnonzero(match.found)), match.assignment[match.found]
+    part, nodes = pattern.take(np.flatnonzero(matched.found)), matched.assignment[matched.found]
     costs, rows = unary_costs(part, graph), pairwise_rows(graph, nodes)
     right = np.square(part.pairwise - rows[:, :, nodes].transpose(0, 2, 1))
     wrong = np.square(part.pairwise - rows.mean(2)[:, None]) + rows.var(2)[:, None]

@@ -81,7 +81,7 @@ def test_learning_lowers_the_energy_ratio_and_keeps_the_scale():
         return energy_ratio(positives, negatives)
 
     assert ratio(learned) < 0.7 * ratio(pattern)
-    after = [score(learned, g, m.assignment).energy for g, m in zip(graphs, matches, strict=True)]
+    after = [match(learned, graph).energy for graph in graphs]
     assert np.mean(after) == pytest.approx(np.mean([m.energy for m in matches]), rel=0.3)
 
 
