@@ -69,9 +69,8 @@ def save_portable(path: str | os.PathLike[str], value: object, kind: str, versio
         file.write_bytes(content)
 
 
-def portable_digest(path: str | os.PathLike[str], kind: str, version: int) -> str:
-    """The digest that a model or an index states for itself, without reading its arrays."""
-    location = locations.absolute(path)
+def _stated_digest(location: str, kind: str, version: int) -> str:
+    """The digest that a folder states for itself, if its kind and format can be read."""
     try:
         attributes = json.loads(locations.read_bytes(f"{location}/{_METADATA}"))["attributes"]
         found, written, stated = (attributes[key] for key in ("partgraph", "format", "digest"))
@@ -98,7 +97,7 @@ def load_portable(
 ) -> Value:
     """Read what `save_portable` wrote, or refuse it by name."""
     location = locations.absolute(path)
-    stated = portable_digest(location, kind, version)
+    stated = _stated_digest(location, kind, version)
     names = locations.list_files(location)
     files = {name: locations.read_bytes(f"{location}/{name}") for name in names}
     try:

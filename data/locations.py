@@ -1,6 +1,7 @@
 """Local paths and fsspec URLs behind the same few calls."""
 
 import os
+import re
 from collections.abc import Callable
 from typing import IO, Any
 
@@ -18,6 +19,11 @@ def absolute(location: str | os.PathLike[str], base: str = "") -> str:
     if is_url(text):
         return text.rstrip("/")
     return os.path.abspath(os.path.join(base, os.path.expanduser(text)))
+
+
+def without_password(text: str) -> str:
+    """`text` with the user and password of any URL hidden, for files that may be passed on."""
+    return re.sub(r'(?<=://)[^/@\s"]*:[^/\s"]*@', "***@", text)
 
 
 def filesystem(url: str) -> tuple[Any, str]:

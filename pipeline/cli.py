@@ -1,5 +1,6 @@
 """The `partgraph` command: a thin layer over the Python API."""
 
+import gc
 import os
 import signal
 import sys
@@ -24,8 +25,8 @@ _PLAIN: dict[str, Any] = {
     "add_completion": False,
     "rich_markup_mode": None,
     "pretty_exceptions_enable": False,
-    "context_settings": {"help_option_names": ["-h", "--help"], "max_content_width": 100},
 }
+_CONTEXT = {"help_option_names": ["-h", "--help"], "max_content_width": 100}
 _SHOW_CURSOR = b"\x1b[?25h\n"
 
 app = typer.Typer(name="partgraph", **_PLAIN)
@@ -90,8 +91,16 @@ def _stop(number: int, _: Any) -> None:
 
 def command_status(arguments: Sequence[str]) -> int:
     """Run a command. A mistake of the user's ends in one sentence, and no traceback."""
+    command: Any = typer.main.get_command(app)
+    words, path = list(arguments), ["partgraph"]
+    # Straight to the command: for a group's options Typer loads pydantic, doubling help's time.
+    while words and words[0] in getattr(command, "commands", ()):
+        path.append(words.pop(0))
+        command = command.commands[path[-1]]
+    # The mark keeps an example on one line, ready to copy.
+    command.help = command.help.replace("Example:", "\b\nExample:")
     try:
-        app(list(arguments), prog_name="partgraph")
+        command.main(words, " ".join(path), **_CONTEXT)
     except SystemExit as stop:
         return int(stop.code or 0)
     except (PartgraphError, OSError) as error:
@@ -109,4 +118,8 @@ def main() -> None:
         signal.signal(signal.SIGTERM, _stop)
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
-    sys.exit(command_status(sys.argv[1:]))
+    # Imports and results make many objects and few cycles, so collecting them is mostly waste.
+    gc.set_threshold(100_000)
+    status = command_status(sys.argv[1:])
+    gc.freeze()
+    sys.exit(status)

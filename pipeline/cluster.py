@@ -56,9 +56,10 @@ class Cluster:
     ) -> list[Value]:
         """See `stages.batches.Workers`. The scheduler gives a dead worker's jobs to the others."""
         advance = counter(self._progress, label, sizes or [1] * len(jobs))
-        # Inside a partial, Dask takes no tuple or string of ours for a task or a key.
-        calls = [partial(function, job) for job in jobs]
-        futures = self._client.map(_call, calls, prepare=self._prepare, pure=False, key="partgraph")
+        # As a task of its own, the function and its model reach each worker once.
+        shared = self._client.submit(_Parcel, _Parcel(function), pure=False)
+        parcels = [_Parcel(job) for job in jobs]
+        futures = self._client.map(_call, parcels, shared=shared, prepare=self._prepare, pure=False)
         results = []
         try:
             for number, future in enumerate(futures):
@@ -70,7 +71,7 @@ class Cluster:
                 "that they have partgraph and enough memory."
             ) from error
         finally:
-            for future in futures:
+            for future in (*futures, shared):
                 future.release()
         return results
 
@@ -158,6 +159,13 @@ def _prepare(expected: tuple[tuple[str, str], ...], store: Store) -> None:
     _for_good.enter_context(serial_libraries())
 
 
-def _call(call: Callable[[], Value], prepare: Callable[[], None]) -> Value:
+class _Parcel:
+    """Dask does not look inside it, so takes no tuple or string of ours for a task or a key."""
+
+    def __init__(self, content: Any) -> None:
+        self.content: Any = content.content if isinstance(content, _Parcel) else content
+
+
+def _call(job: _Parcel, shared: _Parcel, prepare: Callable[[], None]) -> Any:
     prepare()
-    return call()
+    return shared.content(job.content)

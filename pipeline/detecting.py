@@ -1,22 +1,19 @@
 """`detect`: apply a mined model to other images."""
 
 import os
-from collections.abc import Callable
-from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
 from partgraph.core.errors import InputError
 from partgraph.core.mining import Model
-from partgraph.data import models
-from partgraph.data.archive import digest
+from partgraph.data.models import load_model
 from partgraph.pipeline import labelling
 from partgraph.pipeline.graph import Publish, Run
 from partgraph.pipeline.jobs import Images
 from partgraph.pipeline.labelling import LabelJob
 from partgraph.pipeline.results import Detector, Result
 from partgraph.pipeline.running import execute
-from partgraph.stages.batches import Portable
+from partgraph.stages.batches import Held
 from partgraph.stages.extract import OWN_GRAPHS
 
 
@@ -29,7 +26,7 @@ class DetectJob(LabelJob):
 
     def plan(self, run: Run) -> Publish[Result]:
         """extract -> detect -> report"""
-        load, identity = self._model()
+        load = self._model()
         features = load().schema.front_end
         kinds = ("graph",) if features == OWN_GRAPHS else ("image", "video")
         inputs = run.scan(self.input, kinds, exclude=[self.depth])
@@ -37,7 +34,7 @@ class DetectJob(LabelJob):
         graphs = labelling.extract_graphs(
             run, inputs, features, self.weights, *self.intrinsics(features)
         )
-        found = labelling.detect_in(graphs, load, identity)
+        found = labelling.detect_in(graphs, load, load.digest)
         return Publish(
             run,
             labelling.FILES,
@@ -46,24 +43,15 @@ class DetectJob(LabelJob):
             partial(labelling.write, run),
         )
 
-    def _model(self) -> tuple[Callable[[], Model], str]:
+    def _model(self) -> Held[Model]:
         model = self.model
         if isinstance(model, str):
-            portable = Portable(model, Model, models.KIND, models.FORMAT)
-            return portable, portable.digest
+            return Held(load_model(model))
         while isinstance(model, Result | Detector):
             model = model.model
         if not isinstance(model, Model):
             raise InputError("The model must be a path, or what mine or load_model returned.")
-        return _Held(model), digest(model)
-
-
-@dataclass(frozen=True)
-class _Held:
-    model: Model
-
-    def __call__(self) -> Model:
-        return self.model
+        return Held(model)
 
 
 def detect(

@@ -2,6 +2,7 @@
 
 import difflib
 import importlib
+import json
 import os
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Self
@@ -105,8 +106,9 @@ class Job(pydantic.BaseModel):
             raise InputError(explain(errors)) from None
 
     def settings(self) -> dict[str, Any]:
-        """The settings as JSON data, from which `parse` makes this job again."""
-        return self.model_dump(exclude_none=True)
+        """The settings as JSON data, for run.json and reports: URLs lose their passwords."""
+        text = json.dumps(self.model_dump(exclude_none=True), default=str)
+        return dict(json.loads(locations.without_password(text)))
 
     def plan(self, run: "Run") -> "Publish[Any]":
         """Scan the inputs and wire the tasks. It computes and writes nothing."""

@@ -94,9 +94,7 @@ def collect(job: LabelJob, found: PerItem[Candidates], model: Model) -> Result:
     threshold = model.threshold if job.min_score is None else job.min_score
     values, inputs = found.values(), found.inputs
     images = [values[i.name].labelled(i, threshold) for i in inputs.items if i.name in values]
-    labels = Labels(
-        images, model.point_names, model.part_count, getattr(model, "category", "object")
-    )
+    labels = Labels(images, model.point_names, model.part_count, model.category)
     return Result(labels, Detector(model, job.weights), threshold, inputs)
 
 
@@ -129,7 +127,7 @@ def write(run: Run, result: Result, folder: Path, chosen: bool = False) -> list[
     )
     (folder / "report.html").write_bytes(page)
     (folder / "detections.json").write_bytes(write_coco(result.labels))
-    doubts = [one for one in result.least_certain() if one.best_score is not None][:DOUBTS_LISTED]
+    doubts = [one for one in result.least_certain(DOUBTS_LISTED) if one.best_score is not None]
     run.facts["threshold"] = result.threshold
     run.facts["least_certain"] = [{"file": one.name, "score": one.best_score} for one in doubts]
     found = [image for image in result.labels.images if image.detections]

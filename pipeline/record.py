@@ -8,6 +8,7 @@ from importlib.metadata import version
 from typing import TYPE_CHECKING, Any
 
 from partgraph.data.archive import digest
+from partgraph.data.locations import without_password
 from partgraph.data.outputs import Outputs
 from partgraph.pipeline.jobs import Job
 
@@ -32,7 +33,10 @@ def result_settings(job: Job) -> dict[str, Any]:
 
 def note_job(job: Job, outputs: Outputs, error: str | None = None) -> None:
     """Keep the job, so that `status` can plan it again even if this run is killed or fails."""
-    outputs.remember("job", {"kind": job.kind, "settings": job.settings(), "error": error})
+    outputs.remember(
+        "job",
+        {"kind": job.kind, "settings": job.settings(), "error": error and without_password(error)},
+    )
 
 
 def note_start(run: "Run", outputs: Outputs) -> None:
@@ -55,7 +59,7 @@ def note_end(run: "Run", outputs: Outputs) -> None:
     _claim(run, outputs, {name for task in run.tasks for name in task.files()})
     document = {
         "command": run.job.kind,
-        "input": run.scans[0].source if run.scans else None,
+        "input": without_password(run.scans[0].source) if run.scans else None,
         "stages": run.stages(),
         "skipped": run.skipped(),
         **run.facts,

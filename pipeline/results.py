@@ -162,8 +162,9 @@ class Result(_Drawn):
 
     def least_certain(self, count: int | None = None) -> list[ImageResult]:
         """The images whose scores lie nearest the threshold: those to check first."""
-        images = list(self)
-        return [images[n] for n in least_certain(self.labels.images, self.threshold)[:count]]
+        images = self.labels.images
+        order = least_certain(images, self.threshold)[:count]
+        return [ImageResult.of(images[number], self.inputs, self.model.model) for number in order]
 
     def draw(self, images: Sequence[ImageResult] | None = None, columns: int = 4) -> Image.Image:
         """A contact sheet of these images, or of a dozen from all over the input."""

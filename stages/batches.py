@@ -5,11 +5,11 @@ import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import CancelledError
 from dataclasses import dataclass
-from functools import cached_property, lru_cache, partial
+from functools import lru_cache, partial
 from typing import Any, Generic, Protocol, TypeVar
 
 from partgraph.core.errors import UnreadableFile
-from partgraph.data.archive import load_portable, portable_digest
+from partgraph.data.archive import digest, load_portable
 from partgraph.data.inputs import Item
 from partgraph.data.packs import Packs, write_pack
 from partgraph.data.sources import sources
@@ -120,33 +120,27 @@ class Ref(Generic[Value]):
         return value
 
 
-@dataclass(frozen=True)
-class Portable(Generic[Value]):
-    """A user's model or index, to be called like a `Ref`."""
-
-    path: str
-    hint: type[Value]
-    kind: str
-    version: int
-
-    @cached_property
-    def digest(self) -> str:
-        """What stands for it in a key. A damaged one is refused, even if all else is cached."""
-        stated = portable_digest(self.path, self.kind, self.version)
-        load_portable(self.path, self.hint, self.kind, self.version)
-        return stated
-
-    def __call__(self) -> Value:
-        with _loading:
-            value: Value = _load_portable(self, self.digest)
-        return value
-
-
 @lru_cache(maxsize=4)
 def _load(ref: Ref[Any]) -> Any:
     return ref.store.load(ref.name, ref.hint)
 
 
-@lru_cache(maxsize=2)
-def _load_portable(portable: Portable[Any], digest: str) -> Any:
-    return load_portable(portable.path, portable.hint, portable.kind, portable.version)
+class Held(Generic[Value]):
+    """A value to be called like a `Ref`. It travels to the workers, who may not see its file.
+
+    Attributes:
+        digest: What stands for it in a key.
+    """
+
+    def __init__(self, value: Value) -> None:
+        self._value, self.digest = value, digest(value)
+
+    def __call__(self) -> Value:
+        return self._value
+
+
+class Portable(Held[Value]):
+    """A user's model or index. A damaged one is refused here, even if all else is cached."""
+
+    def __init__(self, path: str, hint: type[Value], kind: str, version: int) -> None:
+        super().__init__(load_portable(path, hint, kind, version))

@@ -53,8 +53,7 @@ def settle(
 ) -> Model:
     """The model that is published."""
     model = mining.finish(model, scenes, settings, negatives)
-    extra = {"category": category} if hasattr(model, "category") else {}
-    return replace(model, point_names=point_names, **extra)
+    return replace(model, point_names=point_names, category=category)
 
 
 def _energies(patterns: Sequence[Pattern], scene: Scene) -> list[float]:

@@ -7,7 +7,7 @@ import planted
 import pytest
 import servers
 
-from partgraph.pipeline import PartgraphError, mine
+from partgraph.pipeline import PartgraphError, detect, mine
 
 
 @pytest.fixture(scope="module")
@@ -61,6 +61,9 @@ def test_a_shared_disk_a_private_cache_and_the_loss_of_all_workers(
         client.wait_for_workers(1, timeout=120)
         mine(reference / "scenes", tmp_path / "out", **settings)
         assert planted.results(tmp_path / "out") == planted.results(reference / "out")
+        arrays, model = [planted.scene(11)], tmp_path / "out" / "model.zarr"
+        found = detect(model, arrays, tmp_path / "found", scheduler=scheduler)
+        assert found[0].best.box == detect(model, arrays)[0].best.box
         with pytest.raises(PartgraphError, match="cannot see the cache"):
             mine(reference / "scenes", cache=f"memory://{tmp_path.name}", **settings)
         doomed = pool.submit(mine, reference / "scenes", tmp_path / "doomed", wait=2, **settings)

@@ -1,0 +1,117 @@
+"""Time, memory and cache size as the input grows; reruns; a second worker; the pipeline's overhead.
+
+    python benchmarks/scale.py DATA --features sift --sizes 1000 10000
+    python benchmarks/scale.py DATA --features patches --sizes 200 2000 --compare 0
+
+The images are the WILLOW photographs, repeated with different bytes.
+"""
+
+import argparse
+import shutil
+import tempfile
+import time
+from pathlib import Path
+
+import processes
+
+from partgraph.core import mining
+from partgraph.data.inputs import scan
+from partgraph.data.models import load_model
+from partgraph.data.sources import sources
+from partgraph.pipeline.workers import serial_libraries
+from partgraph.stages.extract import Extractor
+
+
+def plain_loop(model_path: Path, folder: Path) -> tuple[float, float]:
+    """Wall and CPU seconds to decode, extract and detect with no pipeline at all."""
+    model, items = load_model(model_path), scan(folder).items
+    extractor = Extractor(model.schema.front_end)
+    with serial_libraries():
+        for chosen in (items[:3], items):
+            started = time.perf_counter(), time.process_time()
+            for source in sources(chosen):
+                mining.detect(model, extractor.scene(source, extractor(source)))
+    return time.perf_counter() - started[0], time.process_time() - started[1]
+
+
+def compare_workers(model: Path, images: Path, root: Path) -> None:
+    """`detect` on one worker and on two, against the plain loop."""
+    whole, inner = {}, {}
+    for workers in (1, 2):
+        out = root / f"workers{workers}"
+        whole[workers] = processes.timed("detect", model, images, "-o", out, "--workers", workers)
+        inner[workers] = sum(
+            processes.stages(out)[name]["seconds"] for name in ("extract", "detect")
+        )
+    plain, plain_cpu = plain_loop(model, images)
+    one, two = whole[1].seconds, whole[2].seconds
+    print(
+        f"  two workers against one: {inner[1] / inner[2]:.2f}x in extract and detect, "
+        f"{one / two:.2f}x in all ({one:.1f} s, {two:.1f} s)"
+    )
+    print(
+        f"  overhead on a plain loop's {plain:.1f} s: {inner[1] / plain - 1:.1%} in extract and "
+        f"detect, {one / plain - 1:.1%} in all ({whole[1].cpu / plain_cpu - 1:.1%} by CPU time)"
+    )
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", type=Path)
+    parser.add_argument("--features", default="sift")
+    parser.add_argument("--preset", default="default")
+    parser.add_argument("--sizes", type=int, nargs="+", default=[1000, 10000])
+    parser.add_argument("--compare", type=int, default=600, help="images for the last two figures")
+    options = parser.parse_args()
+    ducks = options.data / "willow" / "duck"
+    others = sorted(set(options.data.glob("willow/*/images/*.jpg")) - set(ducks.glob("images/*")))
+    photographs = [*sorted(ducks.glob("images/*.jpg")), *others]
+    marks = [*processes.example_options(ducks), "--features", options.features]
+    marks += ["--preset", options.preset]
+    with tempfile.TemporaryDirectory() as temporary:
+        root = Path(temporary)
+        few = processes.write_copies(photographs, root / "few", range(4))
+        processes.timed("mine", few, "-o", root / "compiled", *marks)
+        seconds = []
+        for size in options.sizes:
+            images, out = root / "images", root / "out"
+            shutil.rmtree(images, ignore_errors=True)
+            shutil.rmtree(out, ignore_errors=True)
+            processes.write_copies(photographs, images, range(size))
+            usage = processes.timed("mine", images, "-o", out, *marks)
+            cache = sum(file.stat().st_size for file in out.glob("cache/**/*") if file.is_file())
+            times = ", ".join(f"{k} {v['seconds']:.1f}" for k, v in processes.stages(out).items())
+            seconds.append(usage.seconds)
+            print(
+                f"{size:,} images: {usage.seconds:.1f} s ({times}), {usage.cpu:.0f} s of CPU, "
+                f"{usage.megabytes:,.0f} MB, {cache / size / 1e3:.0f} kB of cache an image",
+                flush=True,
+            )
+        growth = options.sizes[-1] / options.sizes[0]
+        print(f"{growth:g}x the images take {seconds[-1] / seconds[0]:.1f}x the time")
+        rerun = processes.timed("mine", images, "-o", out, *marks)
+        print(f"  rerun with no change: {rerun.seconds:.2f} s")
+        again = [
+            "detect",
+            out / "model.zarr",
+            images,
+            "-o",
+            root / "found",
+            "--cache",
+            out / "cache",
+        ]
+        processes.timed(*again)
+        processes.write_copies(photographs, images, range(size, size + 1))
+        usage = processes.timed(*again)
+        extracted = processes.stages(root / "found")["extract"]["computed"]
+        print(
+            f"  detect with one image added: {usage.seconds:.2f} s, {extracted} extracted",
+            flush=True,
+        )
+        if options.compare:
+            some = processes.write_copies(photographs, root / "some", range(options.compare))
+            compare_workers(out / "model.zarr", some, root)
+
+
+if __name__ == "__main__":
+    main()
