@@ -18,6 +18,12 @@ ANCESTORS, DESCENDANTS, NEPHEWS = 0, 1, 2
 ROOT = MAX_NODES
 FLAT, RECURSIVE, CONSTRAINED = 0, 1, 2
 """One bipartite matching; recursion into matched subgraphs; the same under Eq. 8."""
+SLACK = 1e-6
+"""Rounding must not prune a view that ties."""
+
+# Rows of the assignment's work space.
+_PROFIT, _PRICE, _PATH = 0, 1, 2
+_ROW_OF, _COLUMN_OF, _FROM = 2, 3, 4
 
 
 @dataclass(frozen=True)
@@ -64,20 +70,21 @@ def search(
     Args:
         weights: (views, n, MAX_NODES) float32 W of Eq. 6, zero in unused columns.
     """
-    count = int(query.counts[0])
-    units = (count + gallery.counts) / (2 * count * np.maximum(gallery.counts, 1))
-    bounds = np.zeros(len(weights))
-    _bounds(weights, bounds)
-    order = np.flatnonzero(allowed)[np.argsort(-(bounds * units)[allowed], kind="stable")]
-    scores, partners = np.full(len(weights), -np.inf), np.full((len(weights), count), -1)
+    bounds = _bounds(weights, gallery.counts, allowed, np.empty(len(weights)))
+    scores, partners = np.full(len(weights), -np.inf), np.full(weights.shape[:2], -1)
     _search(
         weights,
-        (query.kin[0], query.masses[0]),
-        (gallery.kin, gallery.masses),
-        (mode, float(beta), float(gamma)),
-        (order, bounds, units, np.zeros(top)),
-        (np.zeros((count, MAX_NODES)), np.zeros((2, ROOT + 1), np.int64)),
-        (np.zeros((ROOT, ROOT)), np.zeros((3, ROOT + 1)), np.zeros((5, ROOT + 1), np.int64)),
+        query.kin[0],
+        query.masses[0],
+        gallery.kin,
+        gallery.masses,
+        gallery.counts,
+        (-bounds).argsort(kind="stable"),
+        bounds,
+        np.zeros(top),
+        mode,
+        float(beta),
+        float(gamma),
         scores,
         partners,
     )
@@ -85,163 +92,188 @@ def search(
 
 
 @kernel
-def _bounds(weights: Array, bounds: Array) -> None:
+def _unit(ours: int, theirs: int) -> float:
+    """Eq. 11's factor, from the two graphs' orders."""
+    return (ours + theirs) / (2 * ours * max(theirs, 1))
+
+
+@kernel
+def _bounds(weights: Array, counts: Array, allowed: Array, bounds: Array) -> Array:
     """No matching beats each query node's taking its best partner."""
     for view in range(len(weights)):
+        total = 0.0
         for q in range(weights.shape[1]):
             highest = np.float32(0)
             for m in range(MAX_NODES):
                 highest = max(highest, weights[view, q, m])
-            bounds[view] += highest
+            total += highest
+        bounds[view] = total * _unit(weights.shape[1], counts[view]) if allowed[view] else -np.inf
+    return bounds
 
 
 @kernel
 def _search(
-    weights: Array,
-    query: tuple,
-    gallery: tuple,
-    rules: tuple,
-    queue: tuple,
-    state: tuple,
-    scratch: tuple,
+    table: Array,
+    ours: Array,
+    our_masses: Array,
+    kin: Array,
+    masses: Array,
+    counts: Array,
+    order: Array,
+    bounds: Array,
+    leaders: Array,
+    mode: int,
+    beta: float,
+    gamma: float,
     scores: Array,
     partners: Array,
 ) -> None:
-    order, bounds, units, leaders = queue
+    count = table.shape[1]
+    weights, costs, reals = np.empty((ROOT, ROOT)), np.empty((ROOT, ROOT)), np.empty((3, ROOT))
+    stack = np.empty((2, ROOT + 1), np.int64)
+    lists, options = np.empty((5, ROOT), np.int64), np.empty(ROOT, np.int64)
     for view in order:
-        needed = leaders[-1] / units[view] - 1e-5
-        if bounds[view] < needed:
+        if bounds[view] < leaders[-1] - SLACK:
             break
-        for q in range(weights.shape[1]):
+        unit, theirs = _unit(count, counts[view]), kin[view]
+        needed = (leaders[-1] - SLACK) / unit
+        for q in range(count):
+            options[q] = theirs[DESCENDANTS, ROOT]
             for m in range(MAX_NODES):
-                state[0][q, m] = weights[view, q, m]
-        model = (gallery[0][view], gallery[1][view])
-        total = _match(query, model, rules, needed, state, scratch, partners[view])
-        if total >= max(needed, 0.0):
-            score = scores[view] = total * units[view]
+                weights[q, m] = table[view, q, m]
+        stack[0, 0] = stack[1, 0] = ROOT
+        depth, total, reachable = 0, 0.0, np.inf
+        while depth >= 0 and reachable >= needed:
+            below = ours[DESCENDANTS, stack[0, depth]], theirs[DESCENDANTS, stack[1, depth]]
+            pairs = _bipartite(weights, options, count, below[0], below[1], costs, reals, lists)
+            matched, best, best_q, best_m = 0.0, -1.0, -1, -1
+            for pair in range(pairs):
+                q, m = lists[0, pair], lists[1, pair]
+                matched += weights[q, m]
+                merit = gamma * weights[q, m] + (1 - gamma) * max(our_masses[q], masses[view, m])
+                if weights[q, m] > 0 and mode == FLAT:
+                    partners[view, q] = m
+                if weights[q, m] > 0 and merit > best:  # Eq. 10
+                    best, best_q, best_m = merit, q, m
+            if mode == FLAT:
+                total = matched
+                break
+            if depth == 0 and total + matched < needed:
+                break
+            if best_q < 0:
+                depth -= 1
+                continue
+            total += weights[best_q, best_m]
+            partners[view, best_q] = best_m
+            depth += 1
+            stack[0, depth], stack[1, depth] = best_q, best_m
+            reachable = total + _mark(
+                weights, options, count, ours, theirs, best_q, best_m, mode, beta
+            )
+        if total >= needed:
+            score = scores[view] = total * unit
             for rank in range(len(leaders)):
                 if score > leaders[rank]:
                     score, leaders[rank] = leaders[rank], score
 
 
 @kernel
-def _match(
-    query: tuple,
-    model: tuple,
-    rules: tuple,
-    needed: float,
-    state: tuple,
-    scratch: tuple,
-    partners: Array,
+def _mark(
+    weights: Array,
+    options: Array,
+    count: int,
+    ours: Array,
+    theirs: Array,
+    best_q: int,
+    best_m: int,
+    mode: int,
+    beta: float,
 ) -> float:
-    """The sum of the matched weights, or -1 once it cannot reach `needed`."""
-    (ours, our_masses), (theirs, their_masses) = query, model
-    (mode, beta, gamma), (weights, stack), lists = rules, state, scratch[2]
-    free_q, free_m = ours[DESCENDANTS, ROOT], theirs[DESCENDANTS, ROOT]
-    stack[0, 0] = stack[1, 0] = ROOT
-    depth, total = 0, 0.0
-    while depth >= 0:
-        below_q = ours[DESCENDANTS, stack[0, depth]] & free_q
-        below_m = theirs[DESCENDANTS, stack[1, depth]] & free_m
-        matched, best, best_q, best_m = 0.0, -1.0, -1, -1
-        for pair in range(_bipartite(weights, below_q, below_m, scratch)):
-            q, m = lists[0, pair], lists[1, pair]
-            matched += weights[q, m]
-            merit = gamma * weights[q, m] + (1 - gamma) * max(our_masses[q], their_masses[m])
-            if weights[q, m] > 0 and mode == FLAT:
-                partners[q] = m
-            if weights[q, m] > 0 and merit > best:  # Eq. 10
-                best, best_q, best_m = merit, q, m
-        if mode == FLAT:
-            return matched
-        if depth == 0 and total + matched < needed:
-            return -1.0
-        if best_q < 0:
-            depth -= 1
-            continue
-        total += weights[best_q, best_m]
-        partners[best_q] = best_m
-        free_q &= ~(1 << best_q)
-        free_m &= ~(1 << best_m)
-        depth += 1
-        stack[0, depth], stack[1, depth] = best_q, best_m
-        reachable = total
-        for q in range(len(weights)):
-            if free_q >> q & 1:
-                # The model's nodes that stand to best_m as q does not to best_q (Eq. 8).
-                banned, penalised = ~free_m, 0
-                if mode == CONSTRAINED:
-                    for kind in (ANCESTORS, DESCENDANTS):
-                        banned |= theirs[kind, best_m] ^ -(ours[kind, best_q] >> q & 1)
-                    penalised = theirs[NEPHEWS, best_m] ^ -(ours[NEPHEWS, best_q] >> q & 1)
-                highest = 0.0
-                for m in range(MAX_NODES):
-                    weights[q, m] *= (1 - (banned >> m & 1)) * (beta if penalised >> m & 1 else 1.0)
-                    highest = max(highest, weights[q, m])
-                reachable += highest
-        if reachable < needed:
-            return -1.0
-    return total
+    """Take a pair out of each query node's `options`, apply Eq. 8, and bound what is left."""
+    options[best_q], reachable = 0, 0.0
+    for q in range(count):
+        if options[q]:
+            # The model's nodes that stand to best_m as q does not to best_q.
+            banned, penalised = 1 << best_m, 0
+            if mode == CONSTRAINED:
+                banned |= theirs[ANCESTORS, best_m] ^ -(ours[ANCESTORS, best_q] >> q & 1)
+                banned |= theirs[DESCENDANTS, best_m] ^ -(ours[DESCENDANTS, best_q] >> q & 1)
+                penalised = theirs[NEPHEWS, best_m] ^ -(ours[NEPHEWS, best_q] >> q & 1)
+            options[q] &= ~banned
+            highest = 0.0
+            for m in range(MAX_NODES):
+                factor = beta if penalised & (1 << m) else 1.0
+                weights[q, m] *= 0.0 if banned & (1 << m) else factor
+                highest = max(highest, weights[q, m])
+            reachable += highest
+    return reachable
 
 
 @kernel
-def _members(mask: int, members: Array) -> int:
-    count = 0
-    for node in range(MAX_NODES):
-        members[count] = node
-        count += mask >> node & 1
-    return count
-
-
-@kernel
-def _bipartite(weights: Array, ours: int, theirs: int, scratch: tuple) -> int:
+def _bipartite(
+    weights: Array,
+    options: Array,
+    count: int,
+    ours: int,
+    theirs: int,
+    costs: Array,
+    reals: Array,
+    lists: Array,
+) -> int:
     """Match two sets for most weight. Returns how many pairs head the first two lists."""
-    costs, lists = scratch[0], scratch[2]
-    count_q, count_m = _members(ours, lists[0]), _members(theirs, lists[1])
+    count_q = count_m = wanted = 0
+    for q in range(count):
+        if ours >> q & 1 and options[q] & theirs:
+            lists[0, count_q] = q
+            count_q += 1
+            wanted |= options[q] & theirs
+    if not count_q:
+        return 0
+    for m in range(MAX_NODES):
+        lists[1, count_m] = m
+        count_m += wanted >> m & 1
     swap = count_q > count_m
-    rows, columns = min(count_q, count_m), max(count_q, count_m)
+    rows, columns, longer = min(count_q, count_m), max(count_q, count_m), 0 if swap else 1
     for i in range(count_q):
         for j in range(count_m):
             costs[j if swap else i, i if swap else j] = -weights[lists[0, i], lists[1, j]]
-    _hungarian(costs, rows, columns, scratch[1], lists[2], lists[3], lists[4])
-    longer = lists[0 if swap else 1]
-    for column in range(columns):
-        if lists[2, column] >= 0:
-            lists[3, lists[2, column]] = longer[column]
+    _assign(costs, rows, columns, reals, lists)
     for row in range(rows):
-        longer[row] = lists[3, row]
+        lists[_COLUMN_OF, row] = lists[longer, lists[_COLUMN_OF, row]]
+    for row in range(rows):
+        lists[longer, row] = lists[_COLUMN_OF, row]
     return rows
 
 
 @kernel
-def _hungarian(
-    costs: Array, rows: int, columns: int, reals: Array, owner: Array, way: Array, used: Array
-) -> None:
-    """Shortest augmenting paths. `owner` gets each column's row, or -1."""
-    row_price, price, slack = reals[0], reals[1], reals[2]
-    for j in range(columns + 1):
-        row_price[j], price[j], owner[j] = 0.0, 0.0, -1
+def _assign(costs: Array, rows: int, columns: int, reals: Array, lists: Array) -> None:
+    """Linear assignment by shortest augmenting paths, into the list `_COLUMN_OF`."""
+    for j in range(columns):
+        reals[_PRICE, j], lists[_ROW_OF, j] = 0.0, -1
     for row in range(rows):
-        for j in range(columns + 1):
-            slack[j], used[j] = np.inf, 0
-        owner[columns], column = row, columns
-        while owner[column] >= 0:
-            used[column] = 1
-            i, step, nearest = owner[column], np.inf, 0
+        for j in range(columns):
+            reals[_PATH, j] = np.inf
+        i, reached, length, reals[_PROFIT, row] = row, 0, 0.0, 0.0
+        while i >= 0:
+            base, length, column = length - reals[_PROFIT, i], np.inf, 0
             for j in range(columns):
-                if not used[j]:
-                    reduced = costs[i, j] - row_price[i] - price[j]
-                    if reduced < slack[j]:
-                        slack[j], way[j] = reduced, column
-                    if slack[j] < step:
-                        step, nearest = slack[j], j
-            for j in range(columns + 1):
-                if used[j]:
-                    row_price[owner[j]] += step
-                    price[j] -= step
-                else:
-                    slack[j] -= step
-            column = nearest
-        while column != columns:
-            owner[column] = owner[way[column]]
-            column = way[column]
+                through = base + costs[i, j] - reals[_PRICE, j]
+                waiting = reached >> j & 1 == 0
+                shorter = waiting & (through < reals[_PATH, j])
+                reals[_PATH, j] = through if shorter else reals[_PATH, j]
+                lists[_FROM, j] = i if shorter else lists[_FROM, j]
+                nearest = waiting & (reals[_PATH, j] < length)
+                length, column = (
+                    (reals[_PATH, j] if nearest else length),
+                    (j if nearest else column),
+                )
+            reached |= 1 << column
+            i = lists[_ROW_OF, column]
+        reals[_PROFIT, row] = length
+        for j in range(columns):
+            if reached >> j & 1 and j != column:
+                reals[_PROFIT, lists[_ROW_OF, j]] += length - reals[_PATH, j]
+                reals[_PRICE, j] -= length - reals[_PATH, j]
+        while i != row:
+            i = lists[_ROW_OF, column] = lists[_FROM, column]
+            lists[_COLUMN_OF, i], column = column, lists[_COLUMN_OF, i]
