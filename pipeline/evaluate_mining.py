@@ -53,6 +53,7 @@ class EvaluateMiningJob(Job):
     negatives: Location | None = None
     mix: bool = False
     rivals: bool = False
+    uniform: bool = False
     sweep: bool = True
     features: str = "patches"
     weights: Location | None = None
@@ -90,7 +91,7 @@ class EvaluateMiningJob(Job):
                 [t.scored.value for t in trials], growth.value if growth else ()
             )
 
-        uses = {"trials": [trial.scored.key for trial in trials], "growth": growth}
+        uses: dict[str, Any] = {"trials": [one.scored.key for one in trials], "growth": growth}
         uses["ids"] = [(file.image_ids, file.category_id) for file in files]
         return Publish(run, FILES, uses, collect, partial(_write, run, trials))
 
@@ -155,7 +156,8 @@ class EvaluateMiningJob(Job):
             # In the order that `mine` reads a folder in, so that both give the same model.
             unique = {case.item.digest: case for case in (*mixed, *mined, template) if case}
             ordered = [unique[digest] for digest in sorted(unique)]
-            yield Setup(file.group, file.name, self.start, template, ordered, tested, absent)
+            images = template, ordered, tested, absent
+            yield Setup(file.group, file.name, self.start, *images, self.uniform)
 
 
 def _located(inputs: Inputs, item: Item) -> Item:
@@ -176,6 +178,7 @@ class _TrialTasks:
             "inputs": [case.item.digest for case in setup.mined],
             "extraction": graphs.recipe,
             "example": (setup.start, template and template.fingerprint),
+            "uniform": setup.uniform,
             "version": (mining.VERSION, stage.VERSION),
         }
         self.mined: Compute[Mined] = Compute(

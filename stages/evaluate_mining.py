@@ -19,14 +19,14 @@ from partgraph.core.metrics.protocol import Origin, Scores, Start, Truth
 from partgraph.core.mining import Mining, Model, carry
 from partgraph.core.mining.locate import solve
 from partgraph.core.pattern import DUMMY, Pattern
-from partgraph.core.scene import Collection, Example, Scene
+from partgraph.core.scene import Collection, Example, Result, Scene
 from partgraph.data.images import decode_mask
 from partgraph.data.inputs import Item
 from partgraph.data.sources import Source, pictures
 
 VERSION = 1
-TAU_FACTORS = (0.4, 0.6, 0.8, 1.25)
-"""The plot of growth mines again at these multiples of the first trial's tau."""
+TAU_FACTORS = (0.6, 0.85, 1.1, 1.5)
+"""The plot of growth mines again with tau at these multiples of a part's mean penalty."""
 RATIO_IMAGES = 12
 """Without negatives, the energy ratio comes from this many tested images."""
 WORST_SHOWN = 4
@@ -59,7 +59,13 @@ class Case:
 
 @dataclass(frozen=True)
 class Setup:
-    """One trial. `mined` holds each content once; `negatives` are tested beside `tested`."""
+    """One trial.
+
+    Attributes:
+        mined: Each content once.
+        negatives: Searched beside `tested`, but not part of the truth.
+        uniform: Start with every attribute's weight at 1.
+    """
 
     dataset: str
     category: str
@@ -68,6 +74,7 @@ class Setup:
     mined: Sequence[Case]
     tested: Sequence[Case]
     negatives: Sequence[Case] = ()
+    uniform: bool = False
 
     @property
     def searched(self) -> list[Case]:
@@ -94,11 +101,38 @@ def _collect(scenes: Scenes, cases: Sequence[Case]) -> Collection:
     return scenes([case.item for case in cases])
 
 
+@dataclass(frozen=True)
+class _Uniform:
+    """A collection whose graphs weight all attributes alike. A template inherits that."""
+
+    scenes: Collection
+
+    def __len__(self) -> int:
+        return len(self.scenes)
+
+    def map(self, function: Callable[[Scene], Result], indices: Sequence[int]) -> list[Result]:
+        return self.scenes.map(function, indices)
+
+    def gather(self, function: Callable[[list[Scene]], Result], indices: Sequence[int]) -> Result:
+        return self.scenes.gather(partial(_with_uniform_weights, function), indices)
+
+
+def _with_uniform_weights(function: Callable[[list[Scene]], Result], scenes: list[Scene]) -> Result:
+    schema = scenes[0].graph.schema
+    schema = schema.with_weights(np.ones_like(schema.weights))
+    return function([replace(one, graph=replace(one.graph, schema=schema)) for one in scenes])
+
+
+def _start(setup: Setup, scenes: Scenes, examples: list[Example], settings: Mining) -> Model:
+    collection = _collect(scenes, setup.mined)
+    return mining.start(_Uniform(collection) if setup.uniform else collection, examples, settings)
+
+
 def mine(setup: Setup, scenes: Scenes, settings: Mining) -> Mined:
     """Run the miner from start to finish."""
     collection, examples = _collect(scenes, setup.mined), setup.examples()
     try:
-        model = mining.start(collection, examples, settings)
+        model = _start(setup, scenes, examples, settings)
     except InputError as error:
         return Mined(None, str(error))
     while len(model.history) < settings.iterations and not model.converged:
@@ -118,11 +152,11 @@ def growth(
     setup: Setup, scenes: Scenes, settings: Mining, model: Model | None
 ) -> list[tuple[float, int]]:
     """The pattern's size at several values of tau (Fig. 10)."""
-    if model is None or not np.isfinite(model.tau):
+    if model is None or not model.history:
         return []
     sizes = [(model.tau, model.part_count)]
-    for tau in (factor * model.tau for factor in TAU_FACTORS):
-        if tau > 0 and (other := mine(setup, scenes, replace(settings, tau=tau)).model):
+    for tau in (factor * model.history[-1].energy for factor in TAU_FACTORS):
+        if 0 < tau < np.inf and (other := mine(setup, scenes, replace(settings, tau=tau)).model):
             sizes.append((tau, other.part_count))
     return sorted(sizes)
 
@@ -133,7 +167,7 @@ def run_rivals(
     """The mean scores of the paper's nine rivals, from the template that mining started with."""
     if model is None:
         return {}
-    first = mining.start(_collect(scenes, setup.mined), setup.examples(), settings)
+    first = _start(setup, scenes, setup.examples(), settings)
     cases = [*setup.mined, *(case for case in setup.tested if case.labels.boxes)]
     compare = partial(_compare_rivals, first, cases, len(setup.mined), settings, model.part_count)
     return _collect(scenes, cases).gather(compare, range(len(cases)))

@@ -48,9 +48,9 @@ def patch_gradients(grey: Array, centres: Array, axes: Array, samples: int) -> t
 
     side = samples + 2
     across, along = np.indices((side, side), np.float32).reshape(2, -1) - (side - 1) / 2
-    ux, uy = np.float32(axes / samples).T[..., None]
-    x = np.float32(centres[:, :1]) + along * ux - across * uy
-    y = np.float32(centres[:, 1:]) + along * uy + across * ux
+    ux, uy = (axes / samples).astype(np.float32).T[..., None]
+    x = centres[:, :1].astype(np.float32) + along * ux - across * uy
+    y = centres[:, 1:].astype(np.float32) + along * uy + across * ux
 
     patches = np.empty(x.shape, np.float32)
     levels = np.maximum(np.rint(np.log2(np.hypot(ux, uy)[:, 0])), 0).astype(int)

@@ -112,7 +112,7 @@ class _Likelihood:
                 usual.append(floored * _scale_pairwise(pattern.schema, 1 / (count - 1)))
         if not rises or pattern.schema.weights @ np.mean(usual, 0) <= 0:
             return None
-        return cls(rises, np.mean(usual, 0, dtype=np.float64))
+        return cls(rises, np.array(usual, np.float64).mean(0))
 
     def scaled(self, weights: Array, energy: float) -> Array:
         return np.asarray(weights * energy / (weights @ self.usual))

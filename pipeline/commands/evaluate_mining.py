@@ -38,6 +38,9 @@ def evaluate_mining(
     rivals: Annotated[
         bool, typer.Option("--rivals", help="Also run the paper's nine rivals; implies --split.")
     ] = False,
+    uniform: Annotated[
+        bool, typer.Option("--uniform", help="Start with every attribute's weight at 1.")
+    ] = False,
     sweep: Annotated[
         bool, typer.Option(help="Mine the first trial at other values of tau, to plot its growth.")
     ] = True,

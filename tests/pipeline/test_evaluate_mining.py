@@ -109,6 +109,14 @@ def test_other_starts(dataset, start):
     assert len(trial.images) == (7 if start == "none" else 6)
 
 
+def test_learned_weights_beat_uniform_ones(dataset):
+    uniform = evaluate(dataset, uniform=True, iterations=2).trials[0]
+    learning = SMALL | {"learn_weights": True}
+    learned = evaluate(dataset, uniform=True, iterations=2, mining=learning).trials[0]
+    assert set(uniform.weights.values()) == {1}
+    assert learned.scores["partgraph"]["energy_ratio"] < uniform.scores["partgraph"]["energy_ratio"]
+
+
 def test_rivals_are_tested_on_the_held_out_third(dataset, monkeypatch):
     monkeypatch.setattr(compatibility, "ASSIGNMENTS", 200)
     evaluation = evaluate(dataset, rivals=True)
