@@ -27,7 +27,8 @@ def extent(points: Array, margin: float = 0.0) -> Box:
 
 def padded(box: Box, margin: float) -> Box:
     """The box with a margin on every side."""
-    return extent(np.array(corners(box)), margin)
+    low, high = corners(box)
+    return from_corners(low - margin, high + margin)
 
 
 def scaled(box: Box, factor: float) -> Box:

@@ -50,6 +50,7 @@ class FrontEnd:
             Those from b to a are a fixed signed permutation of those from a to b, which makes
             the penalty symmetric, as Eq. 2 requires.
         version: Part of the cache key; raise it when `extract` changes its result.
+        distinctive: Whether unary attributes alone tell the object's nodes from the background's.
     """
 
     extract: Callable[[Picture, Network | None], Graph]
@@ -57,6 +58,7 @@ class FrontEnd:
     version: int = 1
     needs_network: bool = False
     needs_depth: bool = False
+    distinctive: bool = False
     grid: Grid | None = None
 
 

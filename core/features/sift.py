@@ -130,4 +130,4 @@ def relate(geometry: Array, a: int, out: Array) -> None:
         out[10, b] = out[9, b] - ratio
 
 
-FRONT_END = FrontEnd(extract, relate, version=2)
+FRONT_END = FrontEnd(extract, relate, version=2, distinctive=True)

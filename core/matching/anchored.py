@@ -35,8 +35,8 @@ class Search:
             minimum.
     """
 
-    anchors: int = 256
-    starts: int = 12
+    anchors: int = 64
+    starts: int = 6
     shaken: int = 1
 
 

@@ -63,8 +63,7 @@ def _points(model: Model, found: Instance) -> tuple[Array, Array]:
         pose = placement.pose.transform
         warp = surface.align(view.surface, graph, scores, found.box, placement.transform, pose)
         if warp:
-            moved = warp(view.surface.points)
-            return warp(points), surface.hidden(view.surface, points, moved, graph, scores)
+            return warp(points), surface.hidden(view.surface, points, graph, scores, found.box)
     target = graph.points[placement.match.assignment[matched]]
     source, trust = view.layout[matched], placement.trust[matched]
     nearest = np.argsort(np.square(points[:, None] - view.layout).sum(axis=2), axis=1)[:, :3]

@@ -11,6 +11,8 @@ from partgraph.core.mining.objectness import backdrop, objectness, regress
 from partgraph.core.picture import Picture
 
 FAR = 3.0
+"""Tiles this many radii of the seeds beyond their extent count as backdrop too."""
+
 RIDGE = 0.01
 """More spreads further from the seeds over what resembles them."""
 

@@ -20,7 +20,7 @@ from partgraph.core.mining.refit import estimate_attributes, sound_parts
 from partgraph.core.mining.settings import Mining
 from partgraph.core.scene import Collection, Scene
 
-SETTLING = 12
+SETTLING = 4
 """The most rounds of settling. Few parts move after the first two."""
 
 FAR_LOOKS = 4

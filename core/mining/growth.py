@@ -6,6 +6,7 @@ import numpy as np
 
 from partgraph.core import boxes
 from partgraph.core.arrays import Array
+from partgraph.core.features import front_end
 from partgraph.core.graph import Graph
 from partgraph.core.matching import squared_distances
 from partgraph.core.mining import carry, discovery
@@ -78,7 +79,7 @@ def _within_reach(view: View, graph: Graph, transform: Array) -> Array:
 
 def distinctness(graph: Graph, inside: Array) -> Array:
     """How unlike the rest of the image each node of the mask `inside` is."""
-    if np.count_nonzero(~inside) < 20:
+    if np.count_nonzero(~inside) < 20 or not front_end(graph.schema.front_end).distinctive:
         return np.ones(np.count_nonzero(inside))
     attributes = graph.attributes()
     distances = squared_distances(graph.schema, attributes[inside], attributes[~inside])

@@ -9,7 +9,7 @@ from partgraph.core import boxes
 from partgraph.core.arrays import Array, Box
 from partgraph.core.graph import Graph
 from partgraph.core.mining import carry, tiles, zoom
-from partgraph.core.mining.locate import Placement, locate
+from partgraph.core.mining.locate import UPRIGHT, Placement, Pose, locate
 from partgraph.core.mining.model import Model, View
 from partgraph.core.mining.objectness import objectness
 from partgraph.core.scene import Scene
@@ -36,6 +36,9 @@ GEOMETRY = 0.3
 """The share of the parts' box in the final one; the rest is the outline's. The parts tell
 neighbouring objects apart, and the outline follows changes of viewpoint."""
 
+TURN_GAIN = 0.08
+"""The strength that a look at the turned image must add. Less turns weak matches by chance."""
+
 SAME = 0.5
 """Two boxes are one instance if they share this much of the smaller."""
 
@@ -56,7 +59,6 @@ class Instance:
     box: Box
     strength: float
     frame: Array = field(default_factory=lambda: np.eye(2, 3))
-    info: dict = field(default_factory=dict)
 
     @property
     def image_box(self) -> Box:
@@ -78,19 +80,8 @@ def best_instance(
     if free is not None:
         scores = np.where(free, scores, np.minimum(scores, 0.2))
     outlined = _fitted(model.views[found.view], tiles.outline(graph, scores, nodes).box)
-    info = dict(
-        raw=tiles.outline(graph, scores, nodes).box,
-        cell=tiles.cell_size(graph),
-        q=found.quality,
-        o=float(np.clip(scores[nodes], 0, 1).mean()),
-        tr=found.trust.mean(),
-        agree=boxes.overlap(outlined, box),
-        blob=outlined,
-        geo=box,
-        found=found.match.found.mean(),
-    )
     x, y, width, height = GEOMETRY * np.array(box) + (1 - GEOMETRY) * np.array(outlined)
-    return Instance(graph, found, (x, y, width, height), found.quality, info=info)
+    return Instance(graph, found, (x, y, width, height), found.quality)
 
 
 def _fitted(view: View, outline: Box) -> Box:
@@ -159,32 +150,48 @@ def _candidates(graph: Graph, scores: Array) -> list[tiles.Region]:
 
 
 def _by_region(model: Model, scene: Scene, scores: Array) -> list[Instance]:
-    graph, cell = scene.graph, tiles.cell_size(scene.graph)
-    picture = cache(scene.picture) if scene.picture and model.looking.zoom else None
-    looks = LOOKS if picture else 0
+    graph, cell, rotate = scene.graph, tiles.cell_size(scene.graph), model.looking.rotate
+    looks = LOOKS if scene.picture and model.looking.zoom else 0
+    scene = replace(scene, picture=cache(scene.picture)) if scene.picture else scene
     found: list[Instance] = []
     for region in _candidates(graph, scores):
         plausible = scores[region.nodes].max() >= PLAUSIBLE
         if found and not plausible:
             continue
         reach = model.views[0].reach(region.box)
-        near = boxes.contains(boxes.padded(reach, 0.15 * max(reach[2:]) + cell), graph.points)
         small = np.sqrt(boxes.area(reach)) < SMALL * cell
         each = None
-        if small and plausible and picture and looks:
+        if small and plausible and looks:
             looks -= 1
-            close, frame = zoom.look(scene, picture(), zoom.window(reach, graph.size), np.eye(2, 3))
-            if len(close):
-                each = replace(best_instance(model, close, None, model.looking.rotate), frame=frame)
+            each = _second_look(model, scene, zoom.window(reach, graph.size), UPRIGHT, rotate)
         if each is None:
-            each = best_instance(model, graph, near, model.looking.rotate and not small)
-            if small:
-                each = replace(each, box=region.box)
-        each.info.update(
-            peak=float(scores[region.nodes].max()),
-            small=small,
-            n=int(region.nodes.sum()),
-            first=region.box,
-        )
+            near = boxes.contains(boxes.padded(reach, 0.15 * max(reach[2:]) + cell), graph.points)
+            each = best_instance(model, graph, near, rotate and not small)
+            each = replace(each, box=region.box) if small else each
+        if rotate and plausible and looks and not found:
+            each = _set_upright(model, scene, each)
         found.append(each)
     return found
+
+
+def _second_look(
+    model: Model, scene: Scene, region: Box, pose: Pose, rotate: bool = False
+) -> Instance | None:
+    graph, frame = zoom.look(scene, region, pose.transform)
+    return replace(best_instance(model, graph, None, rotate), frame=frame) if len(graph) else None
+
+
+def _set_upright(model: Model, scene: Scene, found: Instance) -> Instance:
+    """Look again at a turned or doubtful instance with the image turned: tiles match best upright."""
+    degrees, box = found.placement.pose.degrees, found.image_box
+    if not degrees and found.strength > model.calibration[0]:
+        return found
+    best, side = found, max(box[2:])
+    for turn in (degrees, degrees + 180) if degrees else (90, -90, 180):
+        pose = Pose(degrees=turn)
+        middle = carry.apply(carry.invert(pose.transform), boxes.centre(box))
+        region = zoom.window(boxes.padded((middle[0], middle[1], 0, 0), 0.4 * side))
+        turned = _second_look(model, scene, region, pose)
+        if turned and _same(turned, found) and turned.strength > best.strength + TURN_GAIN:
+            best = turned
+    return best

@@ -122,7 +122,7 @@ def quality(pattern: Pattern, match: Match, pose: Pose) -> float:
     """The share of the all-dummy energy that a match saves."""
     nothing = len(pattern) * (pattern.dummy_unary + pattern.dummy_pairwise)
     unusual = MIRROR_COST * pose.mirrored + TURN_COST * bool(pose.degrees)
-    return 1 - match.energy / max(nothing, 1e-9) - unusual
+    return 1 - match.energy / nothing - unusual if nothing > 0 else float(match.found.mean())
 
 
 def locate(

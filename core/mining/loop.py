@@ -30,6 +30,9 @@ objects, and more images that lack the object."""
 FAR_SHARE = 0.3
 """The weight in objectness of the looks from afar, against 1 for the images themselves."""
 
+LEAST_QUALITY = 0.05
+"""A match this poor teaches nothing, even if the collection has no better."""
+
 STEADY = 3
 """Mining has converged when the pattern's size has stood for this many iterations (section 6)."""
 
@@ -87,6 +90,7 @@ def best_images(placements: list[Placement], iteration: int, settings: Mining) -
     if settings.published or not usable:
         return usable[: settings.images]
     least = KINSHIP * np.median([placements[k].quality for k in usable[:FIRST_IMAGES]])
+    least = max(least, LEAST_QUALITY)
     count = min(settings.images, FIRST_IMAGES + MORE_IMAGES * iteration)
     return [k for k in usable[:count] if placements[k].quality >= least]
 

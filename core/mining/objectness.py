@@ -20,7 +20,7 @@ RING, USER_RING, MINED_RING = 2, 0.7, 0.15
 """The tiles this near a box count as background with these weights, for the user's boxes and
 the miner's. More gives tighter outlines."""
 
-SPARED = 0.6
+SPARED = 0.7
 """Tiles outside a mined box that score this much may be the object still, and teach nothing."""
 
 DOUBT = 0.3, 0.6

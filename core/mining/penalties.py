@@ -20,6 +20,11 @@ less, since every part of the object has one."""
 TOLERANCE = 0.5
 """Where the default tau lies, from the parts' mean penalty (0) to that of a missing part (1)."""
 
+LAGGARD, TIGHTEST, GROWN = 1.3, 0.1, 20
+"""Among points and segments a wrong node is so dear that the above would never delete a part. Tau
+is then this multiple of the median penalty, but at least this share of a missing part's, once the
+pattern has this many parts; a smaller one would not grow."""
+
 CHANCE = 0.6
 """In users' graphs, where the dummy lies from a right node's penalty (0) to the runner-up's (1)."""
 
@@ -40,6 +45,9 @@ def estimate_parameters(view: View, evidence: Evidence, settings: Mining) -> Vie
     if not graphs[0].has_positions:
         pattern, usual = _below_chance(pattern, graphs, matches)
     tau = usual + TOLERANCE * (pattern.dummy_unary + pattern.dummy_pairwise - usual)
+    if graphs[0].has_positions and not is_grid(graphs[0]) and len(pattern) >= GROWN:
+        least = TIGHTEST * (pattern.dummy_unary + pattern.dummy_pairwise)
+        tau = min(tau, max(least, LAGGARD * float(np.median(evidence.penalties(pattern)))))
     return replace(view, pattern=pattern, tau=settings.tau or tau)
 
 

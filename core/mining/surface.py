@@ -33,10 +33,14 @@ BEND, STIFFNESS = 0.55, 0.01
 START = 0.7
 """The first guess lies this far from the two regions' extents (0) to the parts' transform (1)."""
 
-COVERED = 0.45
-"""A point is hidden where the tiles round it have under this share of their expected objectness."""
+SHOWN = -0.08, 0.0
+"""A tile goes from missing to shown as it comes this near to being some tile's best match."""
+
+COVERED = 0.5
+"""A point is hidden where less than this share of the tiles round it is shown."""
 
 UNSEEN = 0.3
+"""The mass left to a tile whose counterpart seems missing, as behind an occluder."""
 
 
 @dataclass(frozen=True)
@@ -83,7 +87,8 @@ def align(
     features = basis(surface.points)
 
     guess = carry.apply(transform, surface.points)
-    seen = _seen(graph, scores, guess)
+    likeness = surface.attributes @ target.attributes.T
+    seen = _shown(likeness) * presence(tiles.interpolate(graph, scores, guess))
     own = own * (UNSEEN + (1 - UNSEEN) * seen)
     own = (
         own * boxes.contains(boxes.padded((0, 0, *graph.size), tiles.cell_size(graph)), guess)
@@ -96,7 +101,6 @@ def align(
     start = moved
     origin = np.linalg.lstsq(features[:, :3], start)[0]
 
-    likeness = surface.attributes @ target.attributes.T
     for reach in REACHES:
         distances = (moved**2).sum(1)[:, None] - 2 * moved @ goals.T + (goals**2).sum(1)
         plan = _transport(likeness - 0.05 * distances / reach**2, own, wanted)
@@ -111,16 +115,18 @@ def align(
     return lambda points: basis(points) @ bend * radius + middle
 
 
-def hidden(surface: Surface, points: Array, warped: Array, graph: Graph, scores: Array) -> Array:
-    """Whether something covers each of the example's `points`; `warped` is the moved surface."""
+def hidden(surface: Surface, points: Array, graph: Graph, scores: Array, box: Box) -> Array:
+    """Whether the image lacks what lies round each of the example's `points`."""
     distances = np.square(points[:, None] - surface.points).sum(axis=2)
     distances -= distances.min(axis=1, keepdims=True)
     near = np.exp(-distances / (2 * (0.15 * carry.radius(surface.points)) ** 2)) * surface.presence
-    return np.asarray(near @ _seen(graph, scores, warped) < COVERED * (near @ surface.presence))
+    shown = _shown(surface.attributes @ surface_of(graph, scores, box).attributes.T)
+    return np.asarray(near @ shown < COVERED * near.sum(axis=1))
 
 
-def _seen(graph: Graph, scores: Array, points: Array) -> Array:
-    return presence(tiles.interpolate(graph, scores, points))
+def _shown(likeness: Array) -> Array:
+    """(k,) from 0 to 1, whether each of the surface's tiles is what some tile is most like."""
+    return np.asarray(np.interp((likeness - likeness.max(axis=0)).max(axis=1), SHOWN, (0, 1)))
 
 
 def _transport(gains: Array, source: Array, target: Array) -> Array:

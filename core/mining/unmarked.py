@@ -21,6 +21,15 @@ PRESENT = 0.5
 HALO = 0.5
 """How far a figure's outline overshoots the object, in tiles."""
 
+SAMPLES = 32
+"""The tiles that stand for a figure."""
+
+TWINS = 0.85
+"""Likeness counts only up to this, so that near copies of one picture do not outvote the rest."""
+
+ODD_SHAPE = 0.05
+"""What a figure loses for each e-fold by which its aspect is unusual, as a row of objects' is."""
+
 FEW = 8
 """Nodes in a template from a user's own graph, and the least support for one from an image."""
 
@@ -49,24 +58,30 @@ def _best_share(values: Array) -> Array:
 
 
 def _salient_figure(graphs: dict[int, Graph]) -> Example:
-    """Each image offers its most salient figure; the one whose tiles recur best wins."""
-    offers, samples = [], []
+    """Each image offers its most salient figure. The winner recurs in the others, and they in it.
+
+    The second condition keeps a fragment of the object from winning.
+    """
+    offers, samples, figures = [], [], []
     for index, graph in graphs.items():
-        saliency, cell = tiles.saliency(graph), tiles.cell_size(graph)
-        region = figure(graph, np.flatnonzero(saliency >= np.quantile(saliency, 0.9)))
-        nodes = np.flatnonzero(region.nodes & (saliency >= np.median(saliency[region.nodes])))
-        samples.append(graph.attributes(nodes[np.linspace(0, len(nodes) - 1, 24).astype(int)]))
-        low, high = boxes.corners(region.box)
-        margin = min(HALO * cell, min(region.box[2:]) / 4)
-        box = boxes.from_corners(
-            low + margin * (low > 0), high - margin * (high < np.subtract(graph.size, 1))
-        )
-        offers.append(Example(index, box))
+        saliency = tiles.saliency(graph)
+        region = figure(graph, np.flatnonzero(saliency >= np.quantile(saliency, 0.8)))
+        nodes = np.flatnonzero(region.nodes)
+        samples.append(graph.attributes(nodes[np.linspace(0, len(nodes) - 1, SAMPLES).astype(int)]))
+        figures.append(region.nodes)
+        margin = min(HALO * tiles.cell_size(graph), min(region.box[2:]) / 4)
+        offers.append(Example(index, boxes.padded(region.box, -margin)))
     offered = np.concatenate(samples)
-    likeness = [(offered @ graph.attributes().T).max(axis=1) for graph in graphs.values()]
-    means = np.reshape(likeness, (len(graphs), len(graphs), -1)).mean(axis=2).T
-    np.fill_diagonal(means, 0)
-    return offers[int(_best_share(np.minimum(means, 0.9)).argmax())]
+    recurs, explains = np.zeros((2, len(graphs), len(graphs)))
+    for k, (graph, nodes) in enumerate(zip(graphs.values(), figures, strict=True)):
+        likeness = (offered @ graph.attributes().T).reshape(len(graphs), SAMPLES, -1)
+        recurs[:, k] = likeness.max(axis=2).mean(axis=1)
+        explains[k] = likeness[:, :, nodes].max(axis=2).mean(axis=1)
+    kinship = np.minimum((recurs + explains) / 2, TWINS)
+    np.fill_diagonal(kinship, 0)
+    shapes = np.log([offer.box[2] / offer.box[3] for offer in offers if offer.box])
+    merit = _best_share(kinship) - ODD_SHAPE * np.abs(shapes - np.median(shapes))
+    return offers[int(merit.argmax())]
 
 
 def _recurring_nodes(graphs: dict[int, Graph]) -> Example:

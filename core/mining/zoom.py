@@ -7,7 +7,6 @@ from partgraph.core.arrays import Array, Box
 from partgraph.core.features import front_end
 from partgraph.core.graph import Graph
 from partgraph.core.mining import carry
-from partgraph.core.picture import Picture
 from partgraph.core.scene import Scene
 
 NODES = 256
@@ -33,7 +32,7 @@ def window(box: Box, size: tuple[int, int] | None = None) -> Box:
     return boxes.from_corners(low, low + sides)
 
 
-def look(scene: Scene, picture: Picture, region: Box, turn: Array) -> tuple[Graph, Array]:
+def look(scene: Scene, region: Box, turn: Array) -> tuple[Graph, Array]:
     """The graph of a region, and the transform from its coordinates to the image's.
 
     `turn` maps the coordinates that `region` is given in to the image's.
@@ -41,8 +40,9 @@ def look(scene: Scene, picture: Picture, region: Box, turn: Array) -> tuple[Grap
     import cv2
 
     grid = front_end(scene.graph.schema.front_end).grid
-    if grid is None:
-        raise TypeError("Only nodes that tile the image allow a second look.")
+    if grid is None or scene.picture is None:
+        raise TypeError("A second look needs an image, and nodes that tile it.")
+    picture = scene.picture()
     sides = np.array(region[2:])
     cells = np.clip(np.rint(sides * np.sqrt(NODES / sides.prod())), 4, NODES // 4).astype(int)
     size = int(cells[0] * grid.cell), int(cells[1] * grid.cell)
@@ -65,5 +65,5 @@ def from_afar(scene: Scene, box: Box) -> tuple[Graph, Box] | None:
         return None
     side = np.sqrt(NODES * boxes.area(box)) / DISTANT / (1 + 2 * CONTEXT)
     region = window(boxes.padded((*boxes.centre(box), 0, 0), side / 2))
-    graph, frame = look(scene, scene.picture(), region, np.eye(2, 3))
+    graph, frame = look(scene, region, np.eye(2, 3))
     return (graph, carry.carry_box(carry.invert(frame), box)) if len(graph) else None
