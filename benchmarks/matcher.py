@@ -92,7 +92,7 @@ def ours(pattern: Pattern, graph: Graph) -> Result:
     times = []
     for _ in range(15):
         began = perf_counter()
-        found = solve(pattern, graph, "anchored")[0]
+        found = solve(pattern, graph, "anchored")
         times.append(perf_counter() - began)
     seconds = float(np.median(times))
     return Result(score(pattern, graph, found.assignment).energy, seconds, seconds)

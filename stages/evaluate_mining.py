@@ -311,6 +311,6 @@ def _cut_out(
         graph = scene.graph
         kept = ~metrics.on_object(graph.points, true_boxes).any(0)
         cut = replace(graph, unary=graph.unary[kept], geometry=graph.geometry[:, kept])
-        whole.append(solve(pattern, graph, "anchored")[0].energy)
-        rest.append(solve(pattern, cut, "anchored")[0].energy)
+        whole.append(solve(pattern, graph, "anchored").energy)
+        rest.append(solve(pattern, cut, "anchored").energy)
     return whole, rest

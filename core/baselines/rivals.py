@@ -90,7 +90,7 @@ def refitted(training: Training, refine: bool = False) -> Trained:
     pattern, graphs = training.template, training.graphs
     parts = np.arange(len(pattern))
     for remaining in range(training.iterations if graphs else 0, 0, -1):
-        assignments = np.array([solve(pattern, g, "anchored")[0].assignment for g in graphs])
+        assignments = np.array([solve(pattern, g, "anchored").assignment for g in graphs])
         evidence = Evidence(graphs, assignments, np.full(len(graphs), 1 / len(graphs)))
         pattern = estimate_attributes(pattern, evidence)
         if refine:
@@ -98,7 +98,7 @@ def refitted(training: Training, refine: bool = False) -> Trained:
             kept = len(parts) - max(0, len(parts) - training.size) // remaining
             best = np.sort(np.argsort(evidence.penalties(pattern), kind="stable")[:kept])
             pattern, parts = pattern.take(best), parts[best]
-    return Trained(parts, lambda graph: solve(pattern, graph, "anchored")[0].assignment)
+    return Trained(parts, lambda graph: solve(pattern, graph, "anchored").assignment)
 
 
 RIVALS: dict[str, Callable[[Training], Trained]] = {

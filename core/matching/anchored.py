@@ -48,20 +48,14 @@ def match(
 ) -> Match:
     """A one-to-one assignment of least energy found (Definition 2a).
 
-    `costs` (m, n), if given, replaces the unary penalties. They must not be negative.
+    `costs` (m, n), if given, replaces the unary penalties. They must not be negative; an
+    infinite one bars a node.
     """
-    return matches(pattern, graph, search, costs)[0]
-
-
-def matches(
-    pattern: Pattern, graph: Graph, search: Search = THOROUGH, costs: Array | None = None
-) -> list[Match]:
-    """The local minima that the search reached, best first; at least one."""
     size, nodes = len(pattern), len(graph)
     if not size or not nodes:
         dummy_pairwise = pattern.dummy_pairwise if size > 1 else 0.0
         penalties = np.full(size, pattern.dummy_unary), np.full(size, dummy_pairwise)
-        return [Match(np.full(size, DUMMY), *penalties)]
+        return Match(np.full(size, DUMMY), *penalties)
     padded = np.full((size, -(-nodes // LANES) * LANES), np.inf, np.float32)
     padded[:, :nodes] = unary_costs(pattern, graph) if costs is None else costs
     roots = np.sqrt(pattern.schema.pairwise_weights)
@@ -77,8 +71,8 @@ def matches(
         search.starts,
         search.shaken,
     )
-    order = np.argsort((unary + pairwise).sum(axis=1), kind="stable")
-    return [Match(labels[index], unary[index], pairwise[index]) for index in order]
+    best = np.argmin((unary + pairwise).sum(axis=1))
+    return Match(labels[best], unary[best], pairwise[best])
 
 
 @cache

@@ -1,4 +1,4 @@
-"""The compiled search behind `anchored.matches`, which describes the method.
+"""The compiled search behind `anchored.match`, which describes the method.
 
 Three tuples keep the signatures short:
     problem: geometry, unary costs (m, N), pattern attributes (m, m, Q) times the roots of their
@@ -98,12 +98,12 @@ def _descend(relate: Any, problem: Any, scratch: Any, state: Any, held: int) -> 
             label = labels[part]
             others = placed - (label >= 0)
             dummy = dummy_unary + weight * others * dummy_pairwise
-            now = costs[part, label] + weight * field[part, label] if label >= 0 else dummy
+            now = abs(costs[part, label] + weight * field[part, label]) if label >= 0 else dummy
             node = _cheapest(costs, field, taken, part, weight)
-            cost = costs[part, node] + weight * field[part, node] + taken[node]
+            cost = abs(costs[part, node] + weight * field[part, node]) + taken[node]
             if dummy < cost:
                 node, cost = -1, dummy
-            if cost < now - GAIN * (abs(now) + 1e-3):
+            if cost < now * (1 - GAIN) - GAIN * 1e-3:
                 _move(relate, problem, scratch, state, part, node)
                 placed = others + (node >= 0)
                 changed = True

@@ -64,7 +64,7 @@ def settle(model: Model, index: int, evidence: Evidence) -> tuple[View, Evidence
         previous, assignments = evidence.assignments, evidence.assignments.copy()
         for k, graph in enumerate(evidence.graphs[1:], 1):
             [costs] = view_costs(replace(model, views=(view,)), graph)
-            found = solve(view.pattern, graph, model.looking.solver, costs)[0]
+            found = solve(view.pattern, graph, model.looking.solver, costs)
             if found.energy < 0.999 * score(view.pattern, graph, assignments[k], costs).energy:
                 assignments[k] = found.assignment
         evidence = replace(evidence, assignments=assignments)

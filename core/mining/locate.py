@@ -1,21 +1,22 @@
 """Find a model's patterns in one graph, in each pose."""
 
 from dataclasses import dataclass, replace
+from itertools import product
 
 import numpy as np
 
 from partgraph.core import boxes
 from partgraph.core.arrays import Array, Box
 from partgraph.core.graph import Graph
-from partgraph.core.matching import Search, matches, squared_distances
+from partgraph.core.matching import Search, match, squared_distances
 from partgraph.core.mining import carry
 from partgraph.core.mining.model import Model, View
 from partgraph.core.mining.objectness import objectness
 from partgraph.core.mining.tiles import is_grid
 from partgraph.core.pattern import Match, Pattern
 
-GRID_SEARCH = Search(anchors=32, starts=3, shaken=0)
-"""Enough where nodes tile the image: their unary attributes nearly settle the match."""
+GLANCE = Search(anchors=32, starts=2, shaken=0)
+"""Enough to choose among poses and views. The winner is then matched in full."""
 
 BACKGROUND_COST = 0.25
 """Added to the unary penalty of a node whose objectness is 0."""
@@ -80,13 +81,13 @@ def poses(mirror: bool, rotate: bool, graph: Graph) -> list[Pose]:
     return [Pose(flip, turn) for turn in turns for flip in (False, True)[: 1 + mirror]]
 
 
-def solve(pattern: Pattern, graph: Graph, solver: str, costs: Array | None = None) -> list[Match]:
-    """Good matches by the chosen solver, best first."""
+def solve(pattern: Pattern, graph: Graph, solver: str, costs: Array | None = None) -> Match:
+    """The best match that the chosen solver finds."""
     if solver == "trws":
         from partgraph.core.matching.trws import match_trws
 
-        return [match_trws(pattern, graph)]
-    return matches(pattern, graph, GRID_SEARCH if is_grid(graph) else Search(), costs)
+        return match_trws(pattern, graph, costs=costs)
+    return match(pattern, graph, costs=costs)
 
 
 def view_costs(model: Model, graph: Graph) -> list[Array]:
@@ -132,10 +133,14 @@ def locate(
     costs = view_costs(model, graph)
     if free is not None:
         costs = [np.where(free, cost, np.inf) for cost in costs]
-    found = []
-    for pose in poses(model.looking.mirror, rotate, graph):
-        for index, view in enumerate(model.views):
-            match = solve(view.pattern, pose.upright(graph), model.looking.solver, costs[index])[0]
-            found.append((quality(view.pattern, match, pose), index, match, pose))
-    _, index, match, pose = max(found, key=lambda entry: entry[0])
-    return place(model.views[index], index, graph, match, pose)
+    choices = list(product(range(len(model.views)), poses(model.looking.mirror, rotate, graph)))
+
+    def glance(choice: tuple[int, Pose]) -> float:
+        index, pose = choice
+        pattern = model.views[index].pattern
+        return quality(pattern, match(pattern, pose.upright(graph), GLANCE, costs[index]), pose)
+
+    index, pose = max(choices, key=glance) if len(choices) > 1 else choices[0]
+    view = model.views[index]
+    found = solve(view.pattern, pose.upright(graph), model.looking.solver, costs[index])
+    return place(view, index, graph, found, pose)

@@ -81,7 +81,7 @@ def _with_parameters(view: View, graph: Graph, probes: list[Graph], settings: Mi
     if not graph.has_positions:
         pattern = replace(pattern, schema=parameters.balanced_schema([graph, *probes]))
     probes = [probe for probe in probes if len(probe) >= len(pattern)] or [graph]
-    found = [solve(pattern, probe, "anchored")[0] for probe in probes]
+    found = [solve(pattern, probe, "anchored") for probe in probes]
     best = np.argsort([match.energy for match in found], kind="stable")[: (len(found) + 1) // 2]
     assignments = np.array([view.nodes] + [found[k].assignment for k in best])
     evidence = Evidence([graph] + [probes[k] for k in best], assignments, np.ones(len(assignments)))

@@ -36,7 +36,7 @@ START = 0.7
 SHOWN = -0.08, 0.0
 """A tile goes from missing to shown as it comes this near to being some tile's best match."""
 
-COVERED = 0.5
+COVERED = 0.7
 """A point is hidden where less than this share of the tiles round it is shown."""
 
 UNSEEN = 0.3
