@@ -182,7 +182,7 @@ def _second_look(
 
 
 def _set_upright(model: Model, scene: Scene, found: Instance) -> Instance:
-    """Look again at a turned or doubtful instance with the image turned: tiles match best upright."""
+    """Look at a turned or doubtful instance in a turned image, since tiles match best upright."""
     degrees, box = found.placement.pose.degrees, found.image_box
     if not degrees and found.strength > model.calibration[0]:
         return found

@@ -75,7 +75,7 @@ class Model:
     """A mined object.
 
     Attributes:
-        views: One pattern for each of the first few examples. Parts are numbered through all of them.
+        views: A pattern for each of the first few examples. Parts are numbered through them all.
         further: Examples beyond those that have a pattern. The patterns learn from them.
         objectness: (D + 1,) a linear score of whether a node is in the object's box, for front
             ends whose nodes tile the image.

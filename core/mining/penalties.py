@@ -25,8 +25,8 @@ LAGGARD, TIGHTEST, GROWN = 1.3, 0.1, 20
 is then this multiple of the median penalty, but at least this share of a missing part's, once the
 pattern has this many parts; a smaller one would not grow."""
 
-CHANCE = 0.6
-"""In users' graphs, where the dummy lies from a right node's penalty (0) to the runner-up's (1)."""
+CHANCE = 0.3
+"""In users' graphs, where the dummy lies from a right node's penalty (0) to a lucky wrong one's (1)."""
 
 
 def estimate_parameters(view: View, evidence: Evidence, settings: Mining) -> View:
@@ -72,7 +72,7 @@ def _below_chance(
     if not right:
         return pattern, 0.0
     usual = float(np.median(right))
-    wanted = usual + CHANCE * max(float(np.median(wrong)) - usual, usual)
+    wanted = usual + max(CHANCE * (float(np.quantile(wrong, 0.1, method="lower")) - usual), usual)
     factor = min(1.0, wanted / max(pattern.dummy_unary + pattern.dummy_pairwise, 1e-30))
     unary, pairwise = factor * pattern.dummy_unary, factor * pattern.dummy_pairwise
     return replace(pattern, dummy_unary=unary, dummy_pairwise=pairwise), usual
