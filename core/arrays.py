@@ -27,8 +27,8 @@ class _Kernel:
     def compiled(self) -> Any:
         import numba
 
-        options = {"cache": True, "nogil": True, "fastmath": FAST_MATH, "error_model": "numpy"}
-        return numba.njit(**options)(self.function)
+        jit = numba.njit(cache=True, nogil=True, fastmath=FAST_MATH, error_model="numpy")
+        return jit(self.function)
 
     @property
     def _numba_type_(self) -> Any:

@@ -25,6 +25,11 @@ def extent(points: Array, margin: float = 0.0) -> Box:
     return from_corners(points.min(axis=0) - margin, points.max(axis=0) + margin)
 
 
+def square(middle: Array, side: float) -> Box:
+    """A square about a point."""
+    return from_corners(middle - side / 2, middle + side / 2)
+
+
 def padded(box: Box, margin: float) -> Box:
     """The box with a margin on every side."""
     low, high = corners(box)

@@ -61,7 +61,7 @@ def match(
     roots = np.sqrt(pattern.schema.pairwise_weights)
     labels, unary, pairwise = _solver()(
         compiled(front_end(graph.schema.front_end).relate),
-        np.require(graph.geometry, np.float32, "CW"),
+        np.require(graph.geometry, np.float32, ["C", "W"]),
         padded,
         np.ascontiguousarray(pattern.pairwise * roots, np.float32),
         roots,

@@ -16,6 +16,9 @@ from partgraph.core.arrays import Array, kernel
 SWEEPS = 30
 """A bound on descent, which rounding could otherwise keep alive. It settles in a handful."""
 
+NONE: Any = np.int64(-1)
+"""No part or node. A literal -1 would have Numba compile each callee a second time."""
+
 GAIN = 1e-6
 """The least relative gain that counts as one."""
 
@@ -215,7 +218,7 @@ def _shake(
         _copy(state, trial)
         for owner in range(size):
             if labels[owner] == node:
-                _move(relate, problem, scratch, trial, owner, np.int64(-1))
+                _move(relate, problem, scratch, trial, owner, NONE)
         _move(relate, problem, scratch, trial, part, node)
         _descend(relate, problem, scratch, trial, part)
         shaken = _energy(problem, trial, unary, pairwise)
@@ -276,7 +279,7 @@ def solve(
             continue
         _seed(relate, problem, scratch, state, part, node, outlook)
         _complete(relate, problem, scratch, state, outlook)
-        _descend(relate, problem, scratch, state, np.int64(-1))
+        _descend(relate, problem, scratch, state, NONE)
         energies[count] = _energy(problem, state, unary[count], pairwise[count])
         for t in range(size):
             found[count, t] = state[0][t]

@@ -67,5 +67,5 @@ def _points(model: Model, found: Instance) -> tuple[Array, Array]:
     target = graph.points[placement.match.assignment[matched]]
     source, trust = view.layout[matched], placement.trust[matched]
     nearest = np.argsort(np.square(points[:, None] - view.layout).sum(axis=2), axis=1)[:, :3]
-    covered = ~matched[nearest].any(axis=1)
+    covered = matched[nearest].sum(axis=1) == 0
     return carry.carry_points(placement.transform, points, source, target, trust), covered

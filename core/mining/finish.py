@@ -51,7 +51,7 @@ def tau_sweep(model: Model) -> tuple[float, ...]:
 
 def settle(model: Model, index: int, evidence: Evidence) -> tuple[View, Evidence]:
     """Refit, delete and rematch until nothing changes, so that the view meets Definition 2."""
-    view, previous = model.views[index], None
+    view, previous = model.views[index], np.empty(0)
     for remaining in reversed(range(SETTLING)):
         view = replace(view, pattern=estimate_attributes(view.pattern, evidence))
         while True:

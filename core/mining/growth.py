@@ -31,7 +31,8 @@ def grow(view: View, evidence: Evidence, settings: Mining) -> tuple[View, Eviden
     room = min(settings.additions, settings.max_parts - len(view.pattern))
     if room <= 0 or len(evidence.graphs) < 2:
         return view, evidence
-    pools, transforms = [], []
+    pools: list[discovery.Candidates] = []
+    transforms = []
     for graph, assignment in zip(evidence.graphs, evidence.assignments, strict=True):
         found = assignment != DUMMY
         transforms.append(carry.fit(view.layout[found], graph.points[assignment[found]])[0])
@@ -109,7 +110,8 @@ def _positions(evidence: Evidence, transforms: list[Array], nodes: Array) -> Arr
 
 def _distinct(nodes: Array, order: Array, room: int) -> tuple[Array, Array]:
     """The first proposals in `order` that do not repeat each other, kept one-to-one."""
-    kept, chosen = np.empty((len(nodes), 0), int), []
+    kept = np.empty((len(nodes), 0), int)
+    chosen: list[int] = []
     for index in order:
         column = nodes[:, index]
         clash = (kept == column[:, None]).any(axis=1) & (column != DUMMY)

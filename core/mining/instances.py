@@ -190,7 +190,7 @@ def _set_upright(model: Model, scene: Scene, found: Instance) -> Instance:
     for turn in (degrees, degrees + 180) if degrees else (90, -90, 180):
         pose = Pose(degrees=turn)
         middle = carry.apply(carry.invert(pose.transform), boxes.centre(box))
-        region = zoom.window(boxes.padded((middle[0], middle[1], 0, 0), 0.4 * side))
+        region = zoom.window(boxes.square(middle, 0.8 * side))
         turned = _second_look(model, scene, region, pose)
         if turned and _same(turned, found) and turned.strength > best.strength + TURN_GAIN:
             best = turned

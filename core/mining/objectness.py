@@ -79,8 +79,7 @@ def train(lessons: Sequence[Lesson]) -> Array:
             rows.append(lesson.graph.attributes(nodes))
             labels.append(np.full(len(nodes), label))
             weights.append(np.full(len(nodes), weight * lesson.share / max(len(nodes), 16)))
-    attributes, label, weight = (np.concatenate(each) for each in (rows, labels, weights))
-    return regress(attributes, label, weight, RIDGE, rounds=2)
+    return regress(np.vstack(rows), np.hstack(labels), np.hstack(weights), RIDGE, rounds=2)
 
 
 def _zones(lesson: Lesson) -> list[tuple[Array, bool, float]]:

@@ -26,7 +26,7 @@ is then this multiple of the median penalty, but at least this share of a missin
 pattern has this many parts; a smaller one would not grow."""
 
 CHANCE = 0.3
-"""In users' graphs, where the dummy lies from a right node's penalty (0) to a lucky wrong one's (1)."""
+"""In users' graphs, the dummy's place from a right node's penalty (0) to a lucky one's (1)."""
 
 
 def estimate_parameters(view: View, evidence: Evidence, settings: Mining) -> View:

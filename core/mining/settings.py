@@ -29,7 +29,7 @@ class Mining:
             guards against drift.
         mirror: Also look for the mirror image.
         rotate: Also look for the object turned in the image plane.
-        zoom: Take a second, closer look at each candidate.
+        zoom: Take a second look at small and at turned candidates.
     """
 
     iterations: int = 6

@@ -64,6 +64,6 @@ def from_afar(scene: Scene, box: Box) -> tuple[Graph, Box] | None:
     if scene.picture is None or not boxes.area(box):
         return None
     side = np.sqrt(NODES * boxes.area(box)) / DISTANT / (1 + 2 * CONTEXT)
-    region = window(boxes.padded((*boxes.centre(box), 0, 0), side / 2))
+    region = window(boxes.square(boxes.centre(box), side))
     graph, frame = look(scene, region, np.eye(2, 3))
     return (graph, carry.carry_box(carry.invert(frame), box)) if len(graph) else None
