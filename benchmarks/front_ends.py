@@ -15,7 +15,7 @@ from typing import Any
 import processes
 
 from partgraph.core.metrics.evaluation import MiningEvaluation
-from partgraph.pipeline.evaluate_mining import evaluate_mining
+from partgraph.pipeline.mining_evaluation import evaluate_mining
 
 QUALITY = {
     "sift": ("logos", "davis", "willow"),

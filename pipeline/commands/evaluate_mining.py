@@ -4,8 +4,16 @@ from typing import Annotated
 
 import typer
 
-from partgraph.pipeline.commands.mining import Weights, _option
-from partgraph.pipeline.commands.options import Cache, Output, Scheduler, Workers, finish
+from partgraph.pipeline.commands.mining import Weights
+from partgraph.pipeline.commands.options import (
+    Cache,
+    Output,
+    Scheduler,
+    Workers,
+    assigned,
+    finish,
+    option,
+)
 
 
 def evaluate_mining(
@@ -17,20 +25,20 @@ def evaluate_mining(
         ),
     ],
     output: Output,
-    classes: Annotated[str | None, _option("A,B,...", "Only these classes.")] = None,
-    truth: Annotated[str | None, _option("NAME", "The COCO file. Default: truth.json.")] = None,
+    classes: Annotated[str | None, option("A,B,...", "Only these classes.")] = None,
+    truth: Annotated[str | None, option("NAME", "The COCO file. Default: truth.json.")] = None,
     templates: Annotated[
-        int | None, _option("N", "Mine from each of a class's first N images. Default: 3.")
+        int | None, option("N", "Mine from each of a class's first N images. Default: 3.")
     ] = None,
     start: Annotated[
         str | None,
-        _option("HOW", "What the miner is given: box (default), quarter, points or none."),
+        option("HOW", "What the miner is given: box (default), quarter, points or none."),
     ] = None,
     split: Annotated[
         bool, typer.Option("--split", help="Mine two thirds of the images, and test on the rest.")
     ] = False,
     negatives: Annotated[
-        str | None, _option("DIR", "Images without the object, for precision and recall.")
+        str | None, option("DIR", "Images without the object, for precision and recall.")
     ] = None,
     mix: Annotated[
         bool, typer.Option("--mix", help="Hide the negatives among the mined images.")
@@ -45,12 +53,12 @@ def evaluate_mining(
         bool, typer.Option(help="Mine the first trial at other values of tau, to plot its growth.")
     ] = True,
     features: Annotated[
-        str | None, _option("NAME", "patches (default), sift, edges or edges3d.")
+        str | None, option("NAME", "patches (default), sift, edges or edges3d.")
     ] = None,
-    preset: Annotated[str | None, _option("NAME", "default, fast or paper.")] = None,
-    iterations: Annotated[int | None, _option("M", "As for mine.")] = None,
-    tau: Annotated[float | None, _option("T", "As for mine.")] = None,
-    assignments: Annotated[list[str] | None, _option("NAME=VALUE", "As for mine.", "--set")] = None,
+    preset: Annotated[str | None, option("NAME", "default, fast or paper.")] = None,
+    iterations: Annotated[int | None, option("M", "As for mine.")] = None,
+    tau: Annotated[float | None, option("T", "As for mine.")] = None,
+    assignments: Annotated[list[str] | None, option("NAME=VALUE", "As for mine.", "--set")] = None,
     weights: Weights = None,
     cache: Cache = None,
     workers: Workers = None,
@@ -61,7 +69,7 @@ def evaluate_mining(
     Example: partgraph evaluate mining willow -o scores --features sift
     """
     settings = dict(locals())
-    from partgraph.pipeline.evaluate_mining import EvaluateMiningJob
+    from partgraph.pipeline.mining_evaluation import EvaluateMiningJob
 
-    pairs = [entry.partition("=") for entry in settings.pop("assignments") or ()]
-    finish(EvaluateMiningJob.of(**settings, mining={key.strip(): value for key, _, value in pairs}))
+    changes = assigned(settings.pop("assignments"))
+    finish(EvaluateMiningJob.of(**settings, mining=changes))

@@ -8,7 +8,7 @@ from skimage import data
 
 from partgraph.core.baselines import compatibility, rivals
 from partgraph.core.errors import InputError
-from partgraph.pipeline.evaluate_mining import evaluate_mining
+from partgraph.pipeline.mining_evaluation import evaluate_mining
 
 QUICK = {"features": "sift", "iterations": 1, "templates": 1, "sweep": False, "workers": 1}
 SMALL = {"template_parts": 12, "max_parts": 16}

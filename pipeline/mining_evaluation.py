@@ -7,9 +7,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Any
 
-from pydantic import BeforeValidator, Field
+from pydantic import Field
 
 from partgraph.core import mining
 from partgraph.core.errors import InputError
@@ -25,9 +25,9 @@ from partgraph.data.inputs import Inputs, Item
 from partgraph.data.text import read_file
 from partgraph.data.truth import TruthFile, coco_results, find_truth, truth_of
 from partgraph.pipeline.graph import Compute, PerItem, Publish, Run
-from partgraph.pipeline.jobs import Job, Location
+from partgraph.pipeline.jobs import Job, Location, Locations
 from partgraph.pipeline.marks import Words
-from partgraph.pipeline.mining import MineJob, collection, extract_graphs
+from partgraph.pipeline.mining import collection, extract_graphs, mining_settings
 from partgraph.stages import evaluate_mining as stage
 from partgraph.stages.evaluate_mining import Case, Detections, Mined, Setup
 
@@ -35,16 +35,12 @@ FILES = ("evaluation.json", "results", "report.html")
 Lens = tuple[Camera | None, depth.Unit]
 
 
-def _listed(value: Any) -> Any:
-    return [value] if isinstance(value, str | os.PathLike) else value
-
-
 class EvaluateMiningJob(Job):
     """The settings of `evaluate mining`; docs/evaluating.md describes them."""
 
     kind = "evaluate-mining"
 
-    datasets: Annotated[tuple[Location, ...], BeforeValidator(_listed)] = Field(min_length=1)
+    datasets: Locations = Field(min_length=1)
     classes: Words = ()
     truth: str = "truth.json"
     templates: int = Field(3, ge=1)
@@ -64,8 +60,7 @@ class EvaluateMiningJob(Job):
 
     def plan(self, run: Run) -> Publish[MiningEvaluation]:
         """extract -> for each trial: mine -> detect -> (rivals) -> evaluate -> report"""
-        own = self.model_dump(include={"preset", "iterations", "tau", "mining"})
-        settings = MineJob.of(input=self.datasets[0], **own)._mining()
+        settings = mining_settings(self.preset, self.iterations, self.tau, self.mining)
         files = self._truth_files()
         classes = [self._cases(run, file) for file in files]
         negatives = self._negatives(run)
