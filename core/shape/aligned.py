@@ -2,12 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from partgraph.core.arrays import Array
 from partgraph.core.shape.align import refine
-from partgraph.core.shape.figure import CENTRE
+from partgraph.core.shape.figure import CENTRE, is_silhouette
 from partgraph.core.shape.graph import BlobGraph
 from partgraph.core.shape.matches import ViewMatch
 from partgraph.core.shape.nodes import ANGLE, LENGTH, WIDTH, X, Y, reach
@@ -40,6 +41,12 @@ class AlignedRecognizer:
         self._shortlist = Shortlist(graphs)
         self._on_light = np.array([graph.figure.on_light for graph in graphs])
 
+    @cached_property
+    def _outlines(self) -> tuple["AlignedRecognizer", Array]:
+        """The gallery as silhouettes, and which of its views show more than that."""
+        shaded = np.array([not is_silhouette(graph.figure.canvas) for graph in self._graphs])
+        return AlignedRecognizer([graph.silhouette() for graph in self._graphs]), shaded
+
     def rank(self, query: BlobGraph, top: int, allowed: Array) -> list[ViewMatch]:
         """The best `top` of the views where `allowed` is true, best first."""
         found = self._verify(query, allowed, top)
@@ -47,6 +54,9 @@ class AlignedRecognizer:
         opposite = allowed & (self._on_light != query.figure.on_light)
         if opposite.any():
             found += self._verify(query.negative(), opposite, top)
+        if is_silhouette(query.figure.canvas):
+            outlines, shaded = self._outlines
+            found += outlines._verify(query.silhouette(), allowed & shaded, top)
         winners: dict[int, _Candidate] = {}
         for candidate in sorted(found, key=lambda candidate: (candidate.cost, candidate.view)):
             winners.setdefault(candidate.view, candidate)

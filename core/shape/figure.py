@@ -16,6 +16,8 @@ RADIUS = 0.245 * SIDE
 """The figure's root-mean-square radius on the canvas: a bar's ends just fit."""
 SURVEY_SIDE = 192
 """The backdrop is told from the figure at no more than this many pixels a side."""
+FLAT = 0.8
+"""More than this share of a silhouette has the same level."""
 
 
 @dataclass(frozen=True)
@@ -67,6 +69,13 @@ def negative(canvas: Array) -> Array:
     """The same figure with light and dark exchanged."""
     opacity = canvas[..., 3:]
     return np.concatenate([opacity - np.minimum(canvas[..., :3], opacity), opacity], axis=-1)
+
+
+def is_silhouette(canvas: Array) -> bool:
+    """Whether the figure is all one grey, and so has only its outline to show."""
+    # The rim is mixed with the backdrop.
+    solid = canvas[cv2.erode(canvas[..., 3], np.ones((3, 3), np.uint8)) > 250][:, :3]
+    return bool(len(solid) > SIDE // 2 and (abs(solid - np.median(solid)) <= 1).mean() > FLAT)
 
 
 def _window(opacity: Array, shape: tuple[int, ...]) -> tuple[slice, slice]:

@@ -76,9 +76,18 @@ class BlobGraph:
     def negative(self) -> "BlobGraph":
         """The graph of the image's negative. The nodes are the same."""
         canvas = negative(self.figure.canvas)
-        figure = replace(self.figure, canvas=canvas, on_light=not self.figure.on_light)
-        root = self.root if len(self.deleted) else contents.root_content(canvas)
-        parts = contents.part_contents(canvas, self.nodes)
+        return self._repainted(
+            replace(self.figure, canvas=canvas, on_light=not self.figure.on_light)
+        )
+
+    def silhouette(self) -> "BlobGraph":
+        """The same nodes on a figure that is white all over."""
+        canvas = self.figure.canvas[..., 3:].repeat(4, axis=-1)
+        return self._repainted(replace(self.figure, canvas=canvas, on_light=False))
+
+    def _repainted(self, figure: Figure) -> "BlobGraph":
+        root = self.root if len(self.deleted) else contents.root_content(figure.canvas)
+        parts = contents.part_contents(figure.canvas, self.nodes)
         return replace(self, figure=figure, parts=parts, root=root)
 
 

@@ -82,6 +82,12 @@ def test_silhouettes(dark):
         assert match.view == seed and match.score > 0.9
 
 
+def test_a_silhouette_finds_its_object_among_coloured_views():
+    for seed in range(4):
+        match = first(graph_of(255 - moved(creature(seed, silhouette=True), 80, 1.4)[0]))
+        assert match.view == seed and match.score > 0.9
+
+
 def test_a_partly_hidden_object_is_found_at_its_true_scale():
     for seed in range(6):
         pixels = moved(creature(seed), 100, 1.2)[0]
