@@ -26,11 +26,11 @@ SAMPLES, MIN_SAMPLES = 8, 4
 
 SCHEMA = Schema(
     "edges3d",
-    unary=(Attribute("terminal histograms", HOG_WIDTH, 2.0), Attribute("log length", 1, 0.5)),
+    unary=(Attribute("terminal histograms", HOG_WIDTH, 2.0), Attribute("log length", 1, 0.8)),
     pairwise=(
-        Attribute("angle", 2, 1.0),
-        Attribute("centreline length", 1, 600.0),
-        Attribute("centreline direction", 3, 1.0),
+        Attribute("angle", 2, 1.5),
+        Attribute("centreline length", 1, 1000.0),
+        Attribute("centreline direction", 3, 3.0),
     ),
     swap=(*HOG_SWAP, HOG_WIDTH),
 )
@@ -126,4 +126,4 @@ def relate(geometry: Array, a: int, out: Array) -> None:
         out[5, b] = abs(volume) * inverse
 
 
-FRONT_END = FrontEnd(extract, relate, version=2, needs_depth=True)
+FRONT_END = FrontEnd(extract, relate, version=3, needs_depth=True)
