@@ -5,7 +5,7 @@ import numpy as np
 from partgraph.core import boxes
 from partgraph.core.arrays import Array
 from partgraph.core.detection import HIDDEN, UNLABELLED, VISIBLE, Detection
-from partgraph.core.mining import carry, surface
+from partgraph.core.mining import carry, surface, tiles
 from partgraph.core.mining.instances import Instance, instances
 from partgraph.core.mining.model import Model
 from partgraph.core.mining.objectness import objectness
@@ -25,13 +25,18 @@ def detect(model: Model, scene: Scene) -> list[Detection]:
 def _detection(model: Model, scene: Scene, found: Instance) -> Detection:
     placement, size = found.placement, scene.graph.size
     matched = placement.match.found
-    places = carry.apply(found.frame, found.graph.points[placement.match.assignment[matched]])
+    taken = placement.match.assignment[matched]
+    places = found.graph.points[taken]
+    if model.objectness is not None:
+        wanted = model.views[placement.view].pattern.unary[matched]
+        places = tiles.between_tiles(found.graph, taken, wanted)
+    places = carry.apply(found.frame, places)
     rows = sum(len(view.pattern) for view in model.views[: placement.view]) + np.flatnonzero(
         matched
     )
     parts, nodes = np.zeros((model.part_count, 3)), np.full(model.part_count, DUMMY)
     parts[rows] = np.column_stack([places, np.full(len(rows), VISIBLE)])
-    nodes[rows] = placement.match.assignment[matched]
+    nodes[rows] = taken
     if found.graph is not scene.graph:  # A second look has nodes of its own.
         nodes[rows] = np.square(places[:, None] - scene.graph.points).sum(axis=2).argmin(axis=1)
 

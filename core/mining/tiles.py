@@ -12,6 +12,10 @@ from partgraph.core.graph import Graph
 LEVEL = 0.62
 """An outline's height on a map of scores, from the background (0) to the peak (1)."""
 
+SOFTNESS, NEARNESS = 0.1, 0.8
+"""The likeness, and the tiles, over which a neighbour's pull on a part falls off. More keeps parts
+on the object, and draws them in from its ends."""
+
 FINER = 3
 """Maps are interpolated to this many steps a tile."""
 
@@ -86,3 +90,16 @@ def outline(graph: Graph, scores: Array, seeds: Array, level: float | None = Non
     peak = min(1.0, float(ranked[int(0.9 * len(ranked))]))
     found = regions(graph, scores, height(scores, peak, level or LEVEL))
     return max(found, key=lambda region: region.nodes[seeds].sum())
+
+
+def between_tiles(graph: Graph, nodes: Array, wanted: Array) -> Array:
+    """(k, 2) positions finer than the grid, for parts with attributes `wanted` on `nodes`.
+
+    Each is the mean of its tile and the neighbours, by likeness to the part and by saliency. That
+    also draws a part from the halo round a thin limb onto the limb.
+    """
+    distances = np.square(graph.points[nodes, None] - graph.points).sum(axis=2)
+    distances /= cell_size(graph) ** 2
+    exponents = (wanted @ graph.attributes().T - 1) / SOFTNESS - distances / (2 * NEARNESS**2)
+    weights = np.exp(exponents) * (distances < 2.5) * np.clip(saliency(graph), 1e-3, 9)
+    return np.asarray(weights @ graph.points / weights.sum(axis=1, keepdims=True))

@@ -127,3 +127,25 @@ def test_a_second_look_samples_where_its_frame_says():
     x, y = frame @ [*graph.points[100], 1]
     token = colour_network(np.tile(scene.picture().pixels[int(y), int(x)], (14, 14, 1)))[0].ravel()
     assert (graph.attributes() @ token).argmax() == 100
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("shape", [(2, 640), (640, 3), (1, 2), (9, 9)])
+def test_slivers_and_specks_give_finite_results(model, shape):
+    pixels = np.random.default_rng(0).integers(0, 256, (*shape, 3), dtype=np.uint8)
+    pixels[..., 0] = 230
+    picture = Picture.of(pixels)
+    scene = Scene(patches.extract(picture, colour_network), lambda: picture, colour_network)
+    found = detect(model, scene)
+    assert found
+    assert all(np.isfinite([*one.box, one.score, *one.points.ravel()]).all() for one in found)
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("box", [(0, 0, 448, 336), (200, 150, 3, 3), (0, 100, 448, 4)])
+def test_any_box_in_the_image_can_be_mined_even_beside_a_blank(box):
+    blank = Picture.of(np.zeros((50, 50, 3), np.uint8))
+    scenes = [*SCENES[:3], Scene(patches.extract(blank, colour_network))]
+    found = detect(mine(scenes, [Example(0, box)], Mining(iterations=2)), scenes[0])
+    assert found
+    assert all(np.isfinite([*one.box, one.score]).all() for one in found)
