@@ -25,9 +25,6 @@ from partgraph.core.mining.parameters import learn_weights
 from partgraph.core.mining.refit import estimate_attributes
 from partgraph.core.pattern import DUMMY, Pattern
 
-# MA keeps this many nodes for each part. TRW-S takes time in proportion to its square.
-CANDIDATES = 100
-
 Labeller = Callable[[Array, Array], Array]
 
 
@@ -58,7 +55,7 @@ def least_energy(training: Training) -> Trained:
     pattern = training.template
     return Trained(
         np.arange(len(pattern)),
-        lambda graph: match_trws(pattern, graph, candidates=CANDIDATES).assignment,
+        lambda graph: match_trws(pattern, graph).assignment,
     )
 
 

@@ -17,6 +17,8 @@ from partgraph.core.matching.energy import score, unary_costs
 from partgraph.core.pattern import DUMMY, Match, Pattern
 
 ITERATIONS = 30
+# Nodes that a part may take. Time grows with its square; the authors' demo has no more in a graph.
+CANDIDATES = 100
 # Problems whose tables would be larger lose their least promising labels.
 MAX_TABLE_BYTES = 2**28
 # Stand-ins for infinity, since messages are subtracted. A dummy must stay cheaper than a clash.
@@ -172,7 +174,7 @@ def match_trws(
     pattern: Pattern,
     graph: Graph,
     iterations: int = ITERATIONS,
-    candidates: int | None = None,
+    candidates: int | None = CANDIDATES,
     costs: Array | None = None,
 ) -> Match:
     """Definition 2a by TRW-S. `matching_field` explains `candidates` and `costs`."""
@@ -188,11 +190,12 @@ def solve_discovery(
 
     Args:
         vectors: For each graph, (candidates, D) unary attributes and pairwise attributes to the
-            pattern's parts. Keep to `most_labels(N)` candidates.
+            pattern's parts. Only the first `most_labels(N)` candidates of each take part.
         weights: (N, D) each column's weight: w^P, or w^Q over the pattern's size. It is 0 in the
             graphs where the column's part is unmatched. The default is 1 throughout.
     """
     count = len(vectors)
+    vectors = [candidates[: most_labels(count)] for candidates in vectors]
     weights = np.ones((count, vectors[0].shape[1])) if weights is None else weights
     roots = np.sqrt(weights / (count * np.maximum((weights > 0).sum(0), 1)))
     tables = {}
