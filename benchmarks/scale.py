@@ -3,7 +3,8 @@
     python benchmarks/scale.py DATA --features sift --sizes 1000 10000
     python benchmarks/scale.py DATA --features patches --sizes 200 2000 --compare 0
 
-The images are the WILLOW photographs, repeated with different bytes.
+The images are the WILLOW photographs, repeated with different bytes. With `--verb detect`, the
+model is mined once from the 40 ducks, and the large input is labelled once and not twice.
 """
 
 import argparse
@@ -22,43 +23,41 @@ from partgraph.pipeline.workers import serial_libraries
 from partgraph.stages.extract import Extractor
 
 
-def plain_loop(model_path: Path, folder: Path) -> tuple[float, float]:
-    """Wall and CPU seconds to decode, extract and detect with no pipeline at all."""
+def plain_loop(model_path: Path, folder: Path) -> float:
+    """Seconds to decode, extract and detect with no pipeline at all."""
     model, items = load_model(model_path), scan(folder).items
     extractor = Extractor(model.schema.front_end)
     with serial_libraries():
         for chosen in (items[:3], items):
-            started = time.perf_counter(), time.process_time()
+            started = time.perf_counter()
             for source in sources(chosen):
                 mining.detect(model, extractor.scene(source, extractor(source)))
-    return time.perf_counter() - started[0], time.process_time() - started[1]
+    return time.perf_counter() - started
 
 
-def compare_workers(model: Path, images: Path, root: Path) -> None:
-    """`detect` on one worker and on two, against the plain loop."""
-    whole, inner = {}, {}
-    for workers in (1, 2):
-        out = root / f"workers{workers}"
-        whole[workers] = processes.timed("detect", model, images, "-o", out, "--workers", workers)
-        inner[workers] = sum(
-            processes.stages(out)[name]["seconds"] for name in ("extract", "detect")
-        )
-    plain, plain_cpu = plain_loop(model, images)
-    one, two = whole[1].seconds, whole[2].seconds
-    print(
-        f"  two workers against one: {inner[1] / inner[2]:.2f}x in extract and detect, "
-        f"{one / two:.2f}x in all ({one:.1f} s, {two:.1f} s)"
+def compare_workers(model: Path, images: Path, few: Path, root: Path) -> None:
+    """`detect` on one worker and on two, against the plain loop.
+
+    A run on `few` images gives the fixed cost of starting, which a large input does not feel.
+    """
+    fixed = processes.timed("detect", model, few, "-o", root / "fixed", "--workers", 1)
+    one, two = (
+        processes.timed("detect", model, images, "-o", root / f"on{count}", "--workers", count)
+        for count in (1, 2)
     )
-    print(
-        f"  overhead on a plain loop's {plain:.1f} s: {inner[1] / plain - 1:.1%} in extract and "
-        f"detect, {one / plain - 1:.1%} in all ({whole[1].cpu / plain_cpu - 1:.1%} by CPU time)"
-    )
+    plain = plain_loop(model, images)
+    start = fixed.seconds - plain_loop(model, few)
+    print(f"  plain loop {plain:.1f} s, one worker {one.seconds:.1f} s, two {two.seconds:.1f} s")
+    for label, less in (("in all", 0), (f"without {start:.1f} s of start-up", start)):
+        gain, overhead = (one.seconds - less) / (two.seconds - less), (one.seconds - less) / plain
+        print(f"  {label}: two workers give {gain:.2f}x; overhead {overhead - 1:.1%}")
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
     parser.add_argument("--features", default="sift")
+    parser.add_argument("--verb", choices=["mine", "detect"], default="mine")
     parser.add_argument("--preset", default="default")
     parser.add_argument("--sizes", type=int, nargs="+", default=[1000, 10000])
     parser.add_argument("--compare", type=int, default=600, help="images for the last two figures")
@@ -71,14 +70,15 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as temporary:
         root = Path(temporary)
         few = processes.write_copies(photographs, root / "few", range(4))
-        processes.timed("mine", few, "-o", root / "compiled", *marks)
-        seconds = []
+        processes.timed("mine", ducks / "images", "-o", root / "ducks", *marks)
+        images, out, seconds = root / "images", root / "out", []
+        model = (out if options.verb == "mine" else root / "ducks") / "model.zarr"
+        verb = ["mine", images, *marks] if options.verb == "mine" else ["detect", model, images]
         for size in options.sizes:
-            images, out = root / "images", root / "out"
             shutil.rmtree(images, ignore_errors=True)
             shutil.rmtree(out, ignore_errors=True)
             processes.write_copies(photographs, images, range(size))
-            usage = processes.timed("mine", images, "-o", out, *marks)
+            usage = processes.timed(*verb, "-o", out)
             cache = sum(file.stat().st_size for file in out.glob("cache/**/*") if file.is_file())
             times = ", ".join(f"{k} {v['seconds']:.1f}" for k, v in processes.stages(out).items())
             seconds.append(usage.seconds)
@@ -89,11 +89,11 @@ def main() -> None:
             )
         growth = options.sizes[-1] / options.sizes[0]
         print(f"{growth:g}x the images take {seconds[-1] / seconds[0]:.1f}x the time")
-        rerun = processes.timed("mine", images, "-o", out, *marks)
+        rerun = processes.timed(*verb, "-o", out)
         print(f"  rerun with no change: {rerun.seconds:.2f} s")
         again = [
             "detect",
-            out / "model.zarr",
+            model,
             images,
             "-o",
             root / "found",
@@ -110,7 +110,7 @@ def main() -> None:
         )
         if options.compare:
             some = processes.write_copies(photographs, root / "some", range(options.compare))
-            compare_workers(out / "model.zarr", some, root)
+            compare_workers(model, some, few, root)
 
 
 if __name__ == "__main__":

@@ -145,8 +145,9 @@ def _to_zarr(arrays: Arrays, attributes: dict[str, Any]) -> dict[str, bytes]:
 
 def _from_zarr(files: dict[str, bytes]) -> Arrays:
     import zarr
+    from zarr.buffer import default_buffer_prototype
 
-    buffer = zarr.core.buffer.default_buffer_prototype().buffer
+    buffer = default_buffer_prototype().buffer
     buffers = {name: buffer.from_bytes(content) for name, content in files.items()}
     store = zarr.storage.MemoryStore(buffers, read_only=True)
     names = json.loads(files[_METADATA])["attributes"]["arrays"]

@@ -13,10 +13,10 @@ if TYPE_CHECKING:
     from partgraph.pipeline.batch import run
     from partgraph.pipeline.demonstration import demo
     from partgraph.pipeline.detecting import detect
-    from partgraph.pipeline.evaluate_mining import evaluate_mining
     from partgraph.pipeline.exporting import export
     from partgraph.pipeline.marks import Mark
     from partgraph.pipeline.mining import mine
+    from partgraph.pipeline.mining_evaluation import evaluate_mining
     from partgraph.pipeline.recognition import Index, index, load_index, recognize
     from partgraph.pipeline.recognition_evaluation import evaluate_recognition
     from partgraph.pipeline.results import Detector, ImageResult, Result, load_model
@@ -32,7 +32,7 @@ _HOMES = {
     "pipeline.exporting": ("export",),
     "pipeline.marks": ("Mark",),
     "pipeline.mining": ("mine",),
-    "pipeline.evaluate_mining": ("evaluate_mining",),
+    "pipeline.mining_evaluation": ("evaluate_mining",),
     "pipeline.recognition": ("Index", "index", "load_index", "recognize"),
     "pipeline.recognition_evaluation": ("evaluate_recognition",),
     "pipeline.results": ("Detector", "ImageResult", "Result", "load_model"),
@@ -69,8 +69,7 @@ __all__ = [
 def __getattr__(name: str) -> Any:
     for module, names in _HOMES.items():
         if name in names:
-            globals()[name] = getattr(importlib.import_module(f"partgraph.{module}"), name)
-            return globals()[name]
+            return getattr(importlib.import_module(f"partgraph.{module}"), name)
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
 
 

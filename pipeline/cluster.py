@@ -13,7 +13,6 @@ import distributed
 
 from partgraph.core.errors import InputError, PartgraphError
 from partgraph.data.archive import digest
-from partgraph.data.locations import cause
 from partgraph.data.store import ARCHIVE, Store
 from partgraph.pipeline.progress import Progress
 from partgraph.pipeline.workers import counter, serial_libraries
@@ -91,8 +90,9 @@ class Cluster:
             except TimeoutError:  # The worker died with its result, which is being made again.
                 if future.status == "error":
                     raise
+                self._threads()
             except (distributed.CancelledError, distributed.comm.CommClosedError) as error:
-                raise self._lost(error) from error
+                raise self._lost() from error
 
     def _threads(self) -> int:
         """The cluster's threads, once it has any."""
@@ -118,11 +118,11 @@ class Cluster:
             request = getattr(self._client.scheduler, question)
             return self._client.sync(request, callback_timeout=self._patience, **arguments)
         except (OSError, AttributeError, RuntimeError) as error:
-            raise self._lost(error) from error
+            raise self._lost() from error
 
-    def _lost(self, error: BaseException) -> PartgraphError:
+    def _lost(self) -> PartgraphError:
         return PartgraphError(
-            f"The scheduler at {self._address} stopped answering ({cause(error).splitlines()[0]}). "
+            f"The scheduler at {self._address} stopped answering. "
             "Finished work is kept; run again when it is back."
         )
 

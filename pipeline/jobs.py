@@ -21,7 +21,7 @@ KINDS = {
     "detect": "detecting.DetectJob",
     "index": "recognition.IndexJob",
     "recognize": "recognition.RecognizeJob",
-    "evaluate-mining": "evaluate_mining.EvaluateMiningJob",
+    "evaluate-mining": "mining_evaluation.EvaluateMiningJob",
     "evaluate-recognition": "recognition_evaluation.EvaluateRecognitionJob",
 }
 IN_MEMORY = "<in memory>"

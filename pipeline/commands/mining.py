@@ -15,8 +15,6 @@ from partgraph.pipeline.commands.options import (
     summarise,
 )
 
-_option = option
-
 Input = Annotated[
     str, typer.Argument(metavar="INPUT", help="A folder of images or graphs, a video, or a URL.")
 ]

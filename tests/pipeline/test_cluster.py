@@ -70,7 +70,7 @@ def test_a_shared_disk_a_private_cache_and_the_loss_of_all_workers(
         planted.wait_until(lambda: doomed.done() or list(tmp_path.glob("doomed/cache/extract")))
         worker.kill()
         with pytest.raises(PartgraphError, match="no workers for 2 s"):
-            doomed.result()
+            doomed.result(timeout=120)
 
 
 def test_a_worker_of_another_version_is_refused(reference, scheduler, client, tmp_path):
@@ -93,3 +93,15 @@ def test_no_workers_and_no_scheduler_are_errors(
     with servers.deaf_port() as port:
         status, said = cli(*arguments, "--scheduler", f"tcp://{servers.HOST}:{port}")
     assert status == 1 and f"No Dask scheduler answered at tcp://{servers.HOST}:{port}" in said
+
+
+def test_losing_the_scheduler_ends_the_run_in_one_sentence(reference, tmp_path):
+    arguments = ["mine", reference / "scenes", "-o", tmp_path / "out", *planted.options()]
+    with (
+        servers.scheduler(tmp_path) as (address, process),
+        planted.start(*arguments, "--scheduler", address) as run,
+    ):
+        planted.wait_until(lambda: (tmp_path / "out" / "cache" / "probe").exists(), run)
+        process.kill()
+        said = run.communicate()[0]
+    assert run.returncode == 1 and "stopped answering" in said and len(said.splitlines()) == 1

@@ -3,12 +3,14 @@
 import errno
 import shutil
 import signal
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import planted
 import pytest
 
 from partgraph.pipeline import PartgraphError, clean, mine, running, status
+from partgraph.pipeline.progress import Progress
 
 
 def archives(out, stage):
@@ -94,4 +96,19 @@ def test_a_full_disk_gives_a_clear_error_and_a_cache_that_works(
     assert not list(out.rglob("*.partial")) and not (out / "model.zarr").exists()
     assert "No space left" in status(out).jobs[0].error
     mine(reference / "scenes", out, **planted.settings())
+    assert planted.results(out) == planted.results(reference / "out")
+
+
+def test_an_interrupt_in_python_passes_through_and_frees_the_output(reference, tmp_path):
+    class Impatient(Progress):
+        def update(self, label, done, total):
+            if (label, done) == ("mine", 1):
+                raise KeyboardInterrupt
+
+    scenes, out = reference / "scenes", tmp_path / "out"
+    with pytest.raises(KeyboardInterrupt):
+        mine(scenes, out, progress=Impatient(), **planted.settings())
+    with ThreadPoolExecutor() as another_thread:
+        resumed = another_thread.submit(mine, scenes, out, **planted.settings()).result(120)
+    assert resumed.stages["extract"]["computed"] == 0
     assert planted.results(out) == planted.results(reference / "out")
