@@ -1,6 +1,7 @@
 """The `partgraph` command: a thin layer over the Python API."""
 
 import gc
+import logging
 import os
 import signal
 import sys
@@ -113,7 +114,7 @@ def main() -> None:
     """Set up the process, which the Python API never does, and run the command."""
     for name in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"):
         os.environ[name] = "1"
-    os.environ.setdefault("DASK_LOGGING__DISTRIBUTED", "critical")  # Our own error says it once.
+    logging.getLogger("distributed.client").disabled = True  # Our own error says it once.
     if sys.argv[1:2] != ["pick"]:  # There, Ctrl-C is a way to finish.
         signal.signal(signal.SIGINT, _stop)
         signal.signal(signal.SIGTERM, _stop)

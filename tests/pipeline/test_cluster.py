@@ -99,7 +99,7 @@ def test_losing_the_scheduler_ends_the_run_in_one_sentence(reference, tmp_path):
     arguments = ["mine", reference / "scenes", "-o", tmp_path / "out", *planted.options()]
     with (
         servers.scheduler(tmp_path) as (address, process),
-        planted.start(*arguments, "--scheduler", address) as run,
+        planted.start(*arguments, "--scheduler", address, env={"PARTGRAPH_WAIT": "4"}) as run,
     ):
         planted.wait_until(lambda: (tmp_path / "out" / "cache" / "probe").exists(), run)
         process.kill()
