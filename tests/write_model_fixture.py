@@ -3,9 +3,13 @@
 import shutil
 from pathlib import Path
 
+import numpy as np
 import planted
+import synthetic
 
-from partgraph.data.models import FORMAT
+from partgraph.core.mining import Mining
+from partgraph.core.scene import Example
+from partgraph.data.models import FORMAT, save_model
 from partgraph.pipeline import mine
 
 if __name__ == "__main__":
@@ -13,3 +17,10 @@ if __name__ == "__main__":
     result = mine([planted.scene(number) for number in range(5)], **planted.settings(template=0))
     shutil.rmtree(path, ignore_errors=True)
     result.model.save(path)
+
+    # One whose nodes tile the image, for the fields that only such a model fills.
+    path, box = path.with_name(f"model-{FORMAT}-tiles.zarr"), (100, 100, 80, 64)
+    scenes = [synthetic.flag_scene(seed, [box]) for seed in range(3)]
+    example = Example(0, box, np.array([[120.0, 130.0]]))
+    shutil.rmtree(path, ignore_errors=True)
+    save_model(path, synthetic.mine(scenes, [example], Mining(iterations=1, template_parts=12)))

@@ -1,6 +1,7 @@
 """Mining where nodes tile the image, with a stand-in network whose right answers are known."""
 
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -14,6 +15,7 @@ from partgraph.core.mining import Mining, detect, zoom
 from partgraph.core.mining.locate import Pose
 from partgraph.core.picture import Picture
 from partgraph.core.scene import Example, Scene
+from partgraph.data.models import load_model
 
 MARKS = np.array([[0.15, 0.2], [0.85, 0.3], [0.5, 0.8], [np.nan, np.nan]])
 SETTINGS = Mining(iterations=3)
@@ -149,3 +151,10 @@ def test_any_box_in_the_image_can_be_mined_even_beside_a_blank(box):
     found = detect(mine(scenes, [Example(0, box)], Mining(iterations=2)), scenes[0])
     assert found
     assert all(np.isfinite([*one.box, one.score]).all() for one in found)
+
+
+def test_a_stored_model_of_format_1_still_detects():
+    stored = load_model(Path(__file__).parents[2] / "fixtures" / "model-1-tiles.zarr")
+    [found] = kept(stored, flag_scene(60, [(250, 40, 160, 128)]))
+    assert boxes.overlap(found.box, (250, 40, 160, 128)) > 0.7
+    assert found.points[0, :2] == pytest.approx([290, 100], abs=10)
