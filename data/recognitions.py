@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, overload
 
 from partgraph.core.arrays import Array
@@ -41,7 +41,7 @@ class Match(View):
     def of(cls, match: ViewMatch, view: View, shape: Shape, ellipses: Array) -> "Match":
         """Label `match`, given the view that it names and the query's `ellipses`."""
         return cls(
-            **asdict(view),
+            **vars(view),
             score=match.score,
             rotation=match.rotation,
             scale=match.scale,

@@ -8,6 +8,7 @@ import numpy as np
 
 from partgraph.core.arrays import Array
 from partgraph.core.shape.align import refine
+from partgraph.core.shape.contents import sketch
 from partgraph.core.shape.figure import CENTRE, is_silhouette
 from partgraph.core.shape.graph import BlobGraph
 from partgraph.core.shape.matches import ViewMatch
@@ -39,6 +40,7 @@ class AlignedRecognizer:
     def __init__(self, graphs: Sequence[BlobGraph]) -> None:
         self._graphs = graphs
         self._shortlist = Shortlist(graphs)
+        self._sketches = np.array([sketch(graph.figure.canvas) for graph in graphs])
         self._on_light = np.array([graph.figure.on_light for graph in graphs])
 
     @cached_property
@@ -76,8 +78,8 @@ class AlignedRecognizer:
             ]
         views, transforms = (np.concatenate(column) for column in zip(*proposals, strict=True))
         models, shares = [self._graphs[view] for view in views], regions(query)
-        sketches = np.array([model.sketch for model in models])
-        transforms = refine(query.sketch, known_cells(shares), sketches, transforms)
+        ours, theirs = sketch(query.figure.canvas), self._sketches[views]
+        transforms = refine(ours, known_cells(shares), theirs, transforms)
         costs, moves = compare(query, shares, models, transforms)
         costs *= 1 - UPRIGHT * np.exp(10 * (np.cos(np.angle(_turn(transforms))) - 1))
         return [_Candidate(*row) for row in zip(views, costs, transforms, moves, strict=True)]

@@ -48,11 +48,6 @@ class BlobGraph:
         """From the canvas's channels to those that are compared."""
         return contents.mixing(self.figure.canvas)
 
-    @cached_property
-    def sketch(self) -> Array:
-        """The smooth picture on which transforms are refined."""
-        return contents.sketch(self.figure.canvas)
-
     @property
     def ellipses(self) -> Array:
         """(n, 5) x, y, two half-axes and the angle in degrees, in the original image's pixels."""

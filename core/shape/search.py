@@ -106,7 +106,7 @@ def _bounds(weights: Array, counts: Array, allowed: Array, bounds: Array) -> Arr
             highest = np.float32(0)
             for m in range(MAX_NODES):
                 highest = max(highest, weights[view, q, m])
-            total += highest
+            total += float(highest)
         bounds[view] = total * _unit(weights.shape[1], counts[view]) if allowed[view] else -np.inf
     return bounds
 

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from shapes import creature, creatures, graph_of, moved
 
-from partgraph.core.shape import align, verify
+from partgraph.core.shape import align, contents, verify
 from partgraph.core.shape.aligned import AlignedRecognizer
 from partgraph.core.shape.perturb import beyond_line, delete_subgraphs
 from partgraph.core.shape.shortlist import Shortlist, transforms
@@ -122,7 +122,7 @@ def test_what_lay_under_deleted_nodes_is_not_used():
 
 
 def test_alignment_undoes_a_rough_proposal():
-    sketch = creatures()[2].sketch
+    sketch = contents.sketch(creatures()[2].figure.canvas)
     rough = transforms(np.array([1.1 * np.exp(0.15j)]), np.array([2 - 1.5j]))
     [fit] = align.refine(sketch, np.ones((32, 32), bool), sketch[None], rough)
     np.testing.assert_allclose(fit, np.eye(2, 3), atol=0.05)
