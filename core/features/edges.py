@@ -17,7 +17,7 @@ from partgraph.core.picture import Picture
 # The long side at which segments are found. Larger sees smaller objects, at a quadratic cost.
 WORKING_SIDE = 640
 # More nodes cover cluttered images better; matching time grows in proportion.
-MAX_NODES = 600
+MAX_NODES = 416
 
 SCHEMA = Schema(
     "edges",
@@ -91,4 +91,4 @@ def relate(geometry: Array, a: int, out: Array) -> None:
         out[5, b] = cos_b * centre_sin - sin_b * centre_cos
 
 
-FRONT_END = FrontEnd(extract, relate, version=3)
+FRONT_END = FrontEnd(extract, relate, version=4)

@@ -126,4 +126,4 @@ def relate(geometry: Array, a: int, out: Array) -> None:
         out[5, b] = abs(volume) * inverse
 
 
-FRONT_END = FrontEnd(extract, relate, version=3, needs_depth=True)
+FRONT_END = FrontEnd(extract, relate, version=4, needs_depth=True)
