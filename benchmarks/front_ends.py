@@ -5,17 +5,13 @@
 On two cores, quality takes about 5 minutes, rivals 4, weights 1 and speed half a minute.
 """
 
-import argparse
 import shutil
 import tempfile
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 import processes
-
-from partgraph.core.metrics.evaluation import MiningEvaluation
-from partgraph.pipeline.mining_evaluation import evaluate_mining
+from tables import evaluate, main, table
 
 QUALITY = {
     "sift": ("logos", "davis", "willow"),
@@ -25,17 +21,6 @@ QUALITY = {
 RIVALS = {"edges": ("osd", "cmu"), "edges3d": ("osd",)}
 WEIGHTS = {"sift": "davis", "edges": "osd", "edges3d": "osd"}
 TIMED_IMAGES = 40
-
-
-def evaluate(data: Path, cache: Path, names: tuple[str, ...], **settings: Any) -> MiningEvaluation:
-    return evaluate_mining([data / name for name in names], cache=cache, sweep=False, **settings)
-
-
-def table(header: list[str], rows: list[list[Any]]) -> None:
-    cells = [[f"{one:.3f}" if isinstance(one, float) else one for one in row] for row in rows]
-    for row in header, ["---"] * len(header), *cells:
-        print(f"| {' | '.join(row)} |")
-    print(flush=True)
 
 
 def quality(data: Path, cache: Path) -> None:
@@ -101,17 +86,5 @@ def speed(data: Path, cache: Path) -> None:
     table(["features", f"{TIMED_IMAGES} images", "CPU time"], rows)
 
 
-def main() -> None:
-    parts = {part.__name__: part for part in (quality, rivals, weights, speed)}
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data", type=Path, help="the folder of the public data sets")
-    parser.add_argument("--only", nargs="+", choices=parts, default=list(parts))
-    parser.add_argument("--cache", type=Path, help="keep graphs and trials here between runs")
-    options = parser.parse_args()
-    with tempfile.TemporaryDirectory() as folder:
-        for name in options.only:
-            parts[name](options.data, options.cache or Path(folder))
-
-
 if __name__ == "__main__":
-    main()
+    main(__doc__, quality, rivals, weights, speed)

@@ -5,10 +5,8 @@
 On two cores, extraction takes 3 minutes, `protocol` 9, `ablation` 6, and the others 1 to 4 each.
 """
 
-import argparse
 import contextlib
 import io
-import tempfile
 from functools import partial
 from importlib import import_module
 from pathlib import Path
@@ -16,9 +14,9 @@ from typing import Any
 from unittest.mock import patch
 
 import numpy as np
-from front_ends import evaluate, table
 from pycocotools.coco import COCO
 from pycocotools.cocoeval import COCOeval
+from tables import evaluate, main, table
 
 SETS = "willow", "sysu", "logos", "davis", "osd"
 
@@ -114,17 +112,5 @@ def ablation(data: Path, cache: Path) -> None:
     table(["", *SETS, "mean", "willow PCK", "logos AP"], rows)
 
 
-def main() -> None:
-    parts = {part.__name__: part for part in (protocol, unmarked, fragments, absent, ablation)}
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data", type=Path, help="the folder of the public data sets")
-    parser.add_argument("--only", nargs="+", choices=parts, default=list(parts))
-    parser.add_argument("--cache", type=Path, help="keep graphs and trials here between runs")
-    options = parser.parse_args()
-    with tempfile.TemporaryDirectory() as folder:
-        for name in options.only:
-            parts[name](options.data, options.cache or Path(folder))
-
-
 if __name__ == "__main__":
-    main()
+    main(__doc__, protocol, unmarked, fragments, absent, ablation)

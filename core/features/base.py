@@ -40,6 +40,20 @@ class Grid:
 
 
 @dataclass(frozen=True)
+class Published:
+    """The paper's settings for one front end (section 5).
+
+    Attributes:
+        weights: For `Schema.with_weights`. An attribute that the paper lacks has weight 0.
+    """
+
+    weights: tuple[float, ...]
+    dummy_unary: float
+    dummy_pairwise: float
+    tau: float
+
+
+@dataclass(frozen=True)
 class FrontEnd:
     """One kind of graph.
 
@@ -60,6 +74,7 @@ class FrontEnd:
     needs_depth: bool = False
     distinctive: bool = False
     grid: Grid | None = None
+    published: Published | None = None
 
 
 def front_end(name: str) -> FrontEnd:

@@ -1,7 +1,5 @@
 """What the `sift`, `edges` and `edges3d` front ends share."""
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from partgraph.core.arrays import Array
@@ -9,21 +7,6 @@ from partgraph.core.picture import Picture
 
 STEP = 1 / 127
 """The worth of one unit of a quantised attribute."""
-
-
-@dataclass(frozen=True)
-class Published:
-    """The paper's settings for one front end (section 5).
-
-    Attributes:
-        weights: For `Schema.with_weights`. An attribute that the paper lacks has weight 0.
-    """
-
-    weights: tuple[float, ...]
-    dummy_unary: float
-    dummy_pairwise: float
-    tau: float
-    iterations: int
 
 
 def working_grey(picture: Picture, long_side: int) -> tuple[Array, Array]:

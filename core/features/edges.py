@@ -3,8 +3,8 @@
 import numpy as np
 
 from partgraph.core.arrays import Array, kernel
-from partgraph.core.features.base import FrontEnd, Network
-from partgraph.core.features.common import STEP, Published, quantise, working_grey
+from partgraph.core.features.base import FrontEnd, Network, Published
+from partgraph.core.features.common import STEP, quantise, working_grey
 from partgraph.core.features.segments import (
     HOG_SWAP,
     HOG_WIDTH,
@@ -32,7 +32,7 @@ SCHEMA = Schema(
     swap=(*HOG_SWAP, HOG_WIDTH, HOG_WIDTH + 1),
 )
 # Doubling an angle multiplies its squared differences by four, so the paper's 1 is a quarter here.
-PUBLISHED = Published((0.2, 0.0, 0.25, 0.25, 1.0, 0.0, 0.0), 0.4, 0.2, tau=0.25, iterations=10)
+PUBLISHED = Published((0.2, 0.0, 0.25, 0.25, 1.0, 0.0, 0.0), 0.4, 0.2, tau=0.25)
 
 
 def extract(picture: Picture, network: Network | None = None) -> Graph:
@@ -91,4 +91,4 @@ def relate(geometry: Array, a: int, out: Array) -> None:
         out[5, b] = cos_b * centre_sin - sin_b * centre_cos
 
 
-FRONT_END = FrontEnd(extract, relate, version=4)
+FRONT_END = FrontEnd(extract, relate, version=4, published=PUBLISHED)

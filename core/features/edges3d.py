@@ -4,8 +4,8 @@ import numpy as np
 
 from partgraph.core.arrays import Array, kernel
 from partgraph.core.errors import InputError
-from partgraph.core.features.base import FrontEnd, Network
-from partgraph.core.features.common import STEP, Published, quantise, working_grey
+from partgraph.core.features.base import FrontEnd, Network, Published
+from partgraph.core.features.common import STEP, quantise, working_grey
 from partgraph.core.features.edges import MAX_NODES, WORKING_SIDE
 from partgraph.core.features.segments import (
     HOG_SWAP,
@@ -34,7 +34,7 @@ SCHEMA = Schema(
     ),
     swap=(*HOG_SWAP, HOG_WIDTH),
 )
-PUBLISHED = Published((0.2, 0.1, 1.0, 1.0, 1.0), 0.4, 0.2, tau=0.25, iterations=10)
+PUBLISHED = Published((0.2, 0.1, 1.0, 1.0, 1.0), 0.4, 0.2, tau=0.25)
 
 
 def extract(picture: Picture, network: Network | None = None) -> Graph:
@@ -126,4 +126,4 @@ def relate(geometry: Array, a: int, out: Array) -> None:
         out[5, b] = abs(volume) * inverse
 
 
-FRONT_END = FrontEnd(extract, relate, version=4, needs_depth=True)
+FRONT_END = FrontEnd(extract, relate, version=4, needs_depth=True, published=PUBLISHED)

@@ -3,8 +3,8 @@
 import numpy as np
 
 from partgraph.core.arrays import Array, kernel
-from partgraph.core.features.base import FrontEnd, Network
-from partgraph.core.features.common import STEP, Published, patch_gradients, quantise, working_grey
+from partgraph.core.features.base import FrontEnd, Network, Published
+from partgraph.core.features.common import STEP, patch_gradients, quantise, working_grey
 from partgraph.core.graph import Attribute, Graph, Schema
 from partgraph.core.picture import Picture
 
@@ -37,7 +37,7 @@ SCHEMA = Schema(
     # Opposite gradient bins trade places, so that dark on light matches light on dark.
     swap=(*np.roll(np.arange(WIDTH), WIDTH // 2).tolist(), WIDTH, WIDTH + 1),
 )
-PUBLISHED = Published((3.0, 1.0, 0.5, 0.5, 1.0, 0.5, 1.0), 3.0, 5.0, tau=2.5, iterations=20)
+PUBLISHED = Published((3.0, 1.0, 0.5, 0.5, 1.0, 0.5, 1.0), 3.0, 5.0, tau=2.5)
 
 
 def extract(picture: Picture, network: Network | None = None) -> Graph:
@@ -130,4 +130,4 @@ def relate(geometry: Array, a: int, out: Array) -> None:
         out[10, b] = out[9, b] - ratio
 
 
-FRONT_END = FrontEnd(extract, relate, version=2, distinctive=True)
+FRONT_END = FrontEnd(extract, relate, version=2, distinctive=True, published=PUBLISHED)

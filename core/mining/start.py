@@ -1,6 +1,5 @@
 """The first model: each example's template, with penalties to suit the collection."""
 
-import importlib
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
@@ -8,6 +7,7 @@ from functools import partial
 import numpy as np
 
 from partgraph.core.errors import InputError
+from partgraph.core.features import front_end
 from partgraph.core.graph import Graph
 from partgraph.core.mining import parameters
 from partgraph.core.mining.evidence import Evidence
@@ -68,11 +68,7 @@ def first_model(examples: Sequence[Example], settings: Mining, scenes: list[Scen
 def _with_parameters(view: View, graph: Graph, probes: list[Graph], settings: Mining) -> View:
     """Weights, dummy penalties and tau: the paper's, or from matches without the dummy."""
     pattern = view.pattern
-    paper = getattr(
-        importlib.import_module(f"partgraph.core.features.{graph.schema.front_end}"),
-        "PUBLISHED",
-        None,
-    )
+    paper = front_end(graph.schema.front_end).published
     if settings.published and paper:
         schema = pattern.schema.with_weights(np.array(paper.weights))
         pattern = replace(pattern, schema=schema, dummy_unary=paper.dummy_unary)
