@@ -30,8 +30,7 @@ ABLATIONS: dict[str, dict[str, Any]] = {
     "no mirror": {"mirror": False},
     "box from the parts alone": {"instances.GEOMETRY": 1.0},
     "box from the outline alone": {"instances.GEOMETRY": 0.0},
-    "example's looseness ignored": {"finish.TRUST": 0.0},
-    "no looks from afar": {"finish.FAR_LOOKS": 0},
+    "example's looseness ignored": {"finish._looseness": lambda *_: (1.0, 1.0)},
     "no background cost": {"locate.BACKGROUND_COST": 0.0},
     "points from the parts alone": {"surface.align": lambda *_: None},
 }
@@ -107,9 +106,15 @@ def ablation(data: Path, cache: Path) -> None:
             run = evaluate(data, cache, SETS, templates=1, preset="fast", mining=settings)
         scores = run.by_dataset()
         corloc = [scores[name]["corloc"] for name in SETS]
-        others = scores["willow"]["pck"], scores["logos"]["ap"]
+        logos = [trial for trial in run.trials if trial.dataset == "logos"]
+        kept = [
+            bool(image["corloc"]) and trial.found[name][0][1] >= 0.5
+            for trial in logos
+            for name, image in trial.images.items()
+        ]
+        others = scores["willow"]["pck"], scores["logos"]["ap"], float(np.mean(kept))
         rows.append([title, *corloc, float(np.mean(corloc)), *others])
-    table(["", *SETS, "mean", "willow PCK", "logos AP"], rows)
+    table(["", *SETS, "mean", "willow PCK", "logos AP", "logos kept"], rows)
 
 
 if __name__ == "__main__":

@@ -13,7 +13,7 @@ from partgraph.core.mining.calibration import calibrate
 from partgraph.core.mining.evidence import Evidence
 from partgraph.core.mining.instances import best_instance
 from partgraph.core.mining.locate import Placement, solve, view_costs
-from partgraph.core.mining.loop import evidence_for, with_best_images, with_objectness
+from partgraph.core.mining.loop import evidence_for, with_best_images
 from partgraph.core.mining.model import Model, View
 from partgraph.core.mining.objectness import objectness
 from partgraph.core.mining.refit import estimate_attributes, sound_parts
@@ -22,12 +22,6 @@ from partgraph.core.scene import Collection, Scene
 
 SETTLING = 4
 """The most rounds of settling. Few parts move after the first two."""
-
-FAR_LOOKS = 4
-"""Images that objectness also learns from afar. Each costs a second look."""
-
-TRUST = 0.75
-"""From 0 to 1, how far one example's way of drawing a box is taken for the user's habit."""
 
 
 def finish(
@@ -74,8 +68,6 @@ def settle(model: Model, index: int, evidence: Evidence) -> tuple[View, Evidence
 def _complete(
     model: Model, placements: list[Placement], settings: Mining, scenes: list[Scene]
 ) -> Model:
-    if placements:
-        model = with_objectness(model, placements, settings, scenes, FAR_LOOKS)
     views, others = [], [scene.graph for scene in scenes[len(model.views) :]]
     for index, view in enumerate(model.views):
         if placements:
@@ -99,7 +91,7 @@ def _looseness(view: View, graph: Graph, scores: np.ndarray) -> tuple[float, flo
     near = boxes.contains(boxes.padded(boxes.scaled(view.box, 1.6), cell), graph.points)
     seeds = np.flatnonzero(boxes.contains(boxes.padded(view.box, cell / 2), graph.points))
     outline = tiles.outline(graph, np.where(near, scores, np.minimum(scores, 0.2)), seeds)
-    width, height = np.clip(np.divide(view.box[2:], outline.box[2:]), 0.5, 2) ** TRUST
+    width, height = np.clip(np.divide(view.box[2:], outline.box[2:]), 0.5, 2)
     return float(width), float(height)
 
 

@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 
 from partgraph.core import boxes
-from partgraph.core.mining import objectness, zoom
+from partgraph.core.mining import objectness
 from partgraph.core.mining.evidence import Evidence
 from partgraph.core.mining.growth import grow
 from partgraph.core.mining.locate import Placement, locate
@@ -27,11 +27,12 @@ KINSHIP = 0.4
 """An image teaches only if its quality is this share of the best ones'. Lower admits more varied
 objects, and more images that lack the object."""
 
-FAR_SHARE = 0.3
-"""The weight in objectness of the looks from afar, against 1 for the images themselves."""
-
 LEAST_QUALITY = 0.05
 """A match this poor teaches nothing, even if the collection has no better."""
+
+RETRAININGS = 3
+"""Objectness learns in only this many iterations. Later ones bring in poorer boxes, and its outline
+spreads over neighbouring objects."""
 
 STEADY = 3
 """Mining has converged when the pattern's size has stood for this many iterations (section 6)."""
@@ -148,17 +149,14 @@ def _learn(
     history = (*model.history, total)
     converged = len(history) >= STEADY and all(s.added == s.deleted for s in history[-STEADY:])
     model = replace(model, views=views, history=history, converged=converged)
-    return with_objectness(model, placements, settings, scenes)
+    return _with_objectness(model, placements, settings, scenes)
 
 
-def with_objectness(
-    model: Model, placements: list[Placement], settings: Mining, scenes: list[Scene], far: int = 0
+def _with_objectness(
+    model: Model, placements: list[Placement], settings: Mining, scenes: list[Scene]
 ) -> Model:
-    """Retrain objectness on the examples' and the placements' boxes.
-
-    The first `far` of these are also seen from afar, to learn the object at a few tiles across.
-    """
-    if model.objectness is None:
+    """Retrain objectness on the examples' and the placements' boxes."""
+    if model.objectness is None or len(model.history) > RETRAININGS:
         return model
     found = [view.box for view in model.views] + [each.box for each in placements]
     weights = shares(len(model.views), len(scenes), settings)
@@ -168,7 +166,4 @@ def with_objectness(
         )
         for k, (scene, box, share) in enumerate(zip(scenes, found, weights, strict=True))
     ]
-    for scene, box in zip(scenes[:far], found, strict=False):
-        if distant := zoom.from_afar(scene, box):
-            lessons.append(objectness.Lesson(*distant, FAR_SHARE / far))
     return replace(model, objectness=objectness.train(lessons))

@@ -15,9 +15,6 @@ NODES = 256
 CONTEXT = 0.3
 """The margin round a box, as a share of its size: room for a box that was too small."""
 
-DISTANT = 3.5
-"""Tiles across an object that is seen from afar."""
-
 
 def window(box: Box, size: tuple[int, int] | None = None) -> Box:
     """The region to look at for `box`, moved inside an image of `size` if that is given.
@@ -57,13 +54,3 @@ def look(scene: Scene, region: Box, turn: Array) -> tuple[Graph, Array]:
     flags = cv2.INTER_CUBIC | cv2.WARP_INVERSE_MAP
     crop = cv2.warpAffine(pixels, sampling, size, flags=flags, borderMode=cv2.BORDER_REPLICATE)
     return grid.graph(crop, size, scene.network), frame
-
-
-def from_afar(scene: Scene, box: Box) -> tuple[Graph, Box] | None:
-    """A look in which `box` is a few tiles across, and the box in it; None if there is none."""
-    if scene.picture is None or not boxes.area(box):
-        return None
-    side = np.sqrt(NODES * boxes.area(box)) / DISTANT / (1 + 2 * CONTEXT)
-    region = window(boxes.square(boxes.centre(box), side))
-    graph, frame = look(scene, region, np.eye(2, 3))
-    return (graph, carry.carry_box(carry.invert(frame), box)) if len(graph) else None
