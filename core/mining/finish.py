@@ -6,6 +6,7 @@ from functools import partial
 import numpy as np
 
 from partgraph.core import boxes
+from partgraph.core.arrays import Array
 from partgraph.core.graph import Graph
 from partgraph.core.matching import score
 from partgraph.core.mining import surface, tiles
@@ -68,6 +69,7 @@ def settle(model: Model, index: int, evidence: Evidence) -> tuple[View, Evidence
 def _complete(
     model: Model, placements: list[Placement], settings: Mining, scenes: list[Scene]
 ) -> Model:
+    """Settle each view and, among tiles, add what carries its box and its points."""
     views, others = [], [scene.graph for scene in scenes[len(model.views) :]]
     for index, view in enumerate(model.views):
         if placements:
@@ -86,7 +88,8 @@ def _complete(
     return replace(model, views=tuple(views))
 
 
-def _looseness(view: View, graph: Graph, scores: np.ndarray) -> tuple[float, float]:
+def _looseness(view: View, graph: Graph, scores: Array) -> tuple[float, float]:
+    """The sides of the example's box over those of its outline."""
     cell = tiles.cell_size(graph)
     near = boxes.contains(boxes.padded(boxes.scaled(view.box, 1.6), cell), graph.points)
     seeds = np.flatnonzero(boxes.contains(boxes.padded(view.box, cell / 2), graph.points))

@@ -119,6 +119,7 @@ def remaining(found: Instance) -> Array:
 
 
 def _one_by_one(model: Model, graph: Graph, least: float) -> list[Instance]:
+    """Match again among the nodes that are left, while that finds something."""
     found = [best_instance(model, graph)]
     free = remaining(found[0])
     while len(found) < MOST and found[-1].strength > least and free.any():
@@ -140,16 +141,14 @@ def _candidates(graph: Graph, scores: Array) -> list[tiles.Region]:
         cores = [core for core in cores if core.nodes.sum() >= 0.25 * largest]
         found.append(whole)
         if len(cores) > 1 or largest < 0.15 * whole.nodes.sum():
-            margin = 0.1 * np.sqrt(
-                [boxes.area(core.box) for core in cores]
-            ) + 0.3 * tiles.cell_size(graph)
-            found += [
-                replace(c, box=boxes.padded(c.box, m)) for c, m in zip(cores, margin, strict=True)
-            ]
+            for core in cores:  # Each gets back the rim that the higher level cut off.
+                rim = 0.1 * np.sqrt(boxes.area(core.box)) + 0.3 * tiles.cell_size(graph)
+                found.append(replace(core, box=boxes.padded(core.box, rim)))
     return sorted(found, key=lambda region: -np.sort(scores[region.nodes])[-3:].sum())[: 2 * MOST]
 
 
 def _by_region(model: Model, scene: Scene, scores: Array) -> list[Instance]:
+    """One instance in each candidate region, from a second look if the region is small."""
     graph, cell, rotate = scene.graph, tiles.cell_size(scene.graph), model.looking.rotate
     looks = LOOKS if scene.picture and model.looking.zoom else 0
     scene = replace(scene, picture=cache(scene.picture)) if scene.picture else scene

@@ -7,6 +7,7 @@ from functools import partial
 import numpy as np
 
 from partgraph.core import boxes
+from partgraph.core.arrays import Array
 from partgraph.core.mining import objectness
 from partgraph.core.mining.evidence import Evidence
 from partgraph.core.mining.growth import grow
@@ -108,7 +109,7 @@ def evidence_for(
     return Evidence(graphs, np.array(assignments), shares(1, len(graphs), settings))
 
 
-def shares(examples: int, count: int, settings: Mining) -> np.ndarray:
+def shares(examples: int, count: int, settings: Mining) -> Array:
     """The weights of `count` graphs, of which the first are examples."""
     own = max(settings.template_share, examples / count)
     rest = (1 - own) / max(count - examples, 1)
