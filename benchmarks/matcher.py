@@ -3,7 +3,7 @@
     python benchmarks/matcher.py DATA [--problems N]
 
 Each problem is a template as mining starts from it, and another photograph of its class. Each peer
-runs alone in a child process, on one thread. All 32 problems take about five minutes.
+runs alone in a child process, on one thread. All 32 problems take about three minutes.
 """
 
 import argparse
