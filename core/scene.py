@@ -17,7 +17,7 @@ class Scene:
     """A graph, and the means to take a second look at the image behind it.
 
     Attributes:
-        picture: Decodes the image when called. None for a user's own graph.
+        picture: Gives the image, decoding it at most once. None for a user's own graph.
         network: Given when the front end needs one.
     """
 

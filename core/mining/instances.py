@@ -1,7 +1,6 @@
 """Find every instance of the object in a scene."""
 
 from dataclasses import dataclass, field, replace
-from functools import cache
 
 import numpy as np
 
@@ -151,7 +150,6 @@ def _by_region(model: Model, scene: Scene, scores: Array) -> list[Instance]:
     """One instance in each candidate region, from a second look if the region is small."""
     graph, cell, rotate = scene.graph, tiles.cell_size(scene.graph), model.looking.rotate
     looks = LOOKS if scene.picture and model.looking.zoom else 0
-    scene = replace(scene, picture=cache(scene.picture)) if scene.picture else scene
     found: list[Instance] = []
     for region in _candidates(graph, scores):
         plausible = scores[region.nodes].max() >= PLAUSIBLE

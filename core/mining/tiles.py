@@ -84,11 +84,11 @@ def regions(graph: Graph, scores: Array, least: float) -> list[Region]:
     return [region for region in found if region.nodes.any()]
 
 
-def outline(graph: Graph, scores: Array, seeds: Array, level: float | None = None) -> Region:
+def outline(graph: Graph, scores: Array, seeds: Array, level: float = LEVEL) -> Region:
     """The region of high `scores` that holds most of the `seeds`, which are node indices."""
     ranked = np.sort(scores[seeds])
     peak = min(1.0, float(ranked[int(0.9 * len(ranked))]))
-    found = regions(graph, scores, height(scores, peak, level or LEVEL))
+    found = regions(graph, scores, height(scores, peak, level))
     return max(found, key=lambda region: region.nodes[seeds].sum())
 
 
