@@ -16,10 +16,10 @@ import numpy as np
 from PIL import Image
 
 from partgraph.core.picture import Picture
-from partgraph.data.coco import write_coco
+from partgraph.data.annotations.coco import write_coco
+from partgraph.data.annotations.labels import Labels
 from partgraph.data.demo import Demo, compose_demo
-from partgraph.data.images import decode_image, encode_jpeg
-from partgraph.data.labels import Labels
+from partgraph.data.inputs.images import decode_image, encode_jpeg
 from partgraph.data.report.mining import mining_report
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))

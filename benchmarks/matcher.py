@@ -32,8 +32,8 @@ from partgraph.core.mining.locate import solve
 from partgraph.core.pattern import Pattern
 from partgraph.core.picture import Picture
 from partgraph.core.scene import Example, Scene, SceneList
-from partgraph.data.coco import read_coco
-from partgraph.data.images import decode_image
+from partgraph.data.annotations.coco import read_coco
+from partgraph.data.inputs.images import decode_image
 from partgraph.data.weights import load_network
 
 SIZES = [(10, 150)] * 22 + [(12, 180)] * 6 + [(15, 220)] * 2 + [(20, 300)] * 2

@@ -6,7 +6,7 @@ python benchmarks/readme_picture.py docs/demo.jpg
 import sys
 import tempfile
 
-from partgraph.data.drawing import contact_sheet
+from partgraph.data.report.drawing import contact_sheet
 from partgraph.pipeline import demo
 
 with tempfile.TemporaryDirectory() as folder:

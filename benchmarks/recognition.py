@@ -18,16 +18,17 @@ import numpy as np
 from PIL import Image
 
 from partgraph.core.arrays import Array
-from partgraph.core.metrics.recognition import PROTOCOLS, Truth
+from partgraph.core.evaluation.recognition import PROTOCOLS, GalleryTruth
 from partgraph.core.shape.dag import BETA, GAMMA, DagRecognizer
 from partgraph.core.shape.search import CONSTRAINED, Hierarchies, search
-from partgraph.data.shapes import Shape
 from partgraph.pipeline import Index, evaluate_recognition, index
-from partgraph.stages.index import MaskedPicture
 from partgraph.stages.methods import Method
+from partgraph.stages.shapes import MaskedPicture
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
 import plain_dag
+
+from partgraph.stages.shapes import describe
 
 QUERIES = 300
 
@@ -136,12 +137,12 @@ def robustness(data: Path) -> None:
     }
     for name, variants in changes.items():
         gallery, protocol = index(data / name), PROTOCOLS["view-out"]
-        truth, views = Truth(gallery.views), sample(gallery)
+        truth, views = GalleryTruth(gallery.views), sample(gallery)
         for title, change in variants.items():
             answers = []
             for view in views:
                 pixels = change(*load(data / name, gallery.views[view].file), view)
-                shape = Shape.of(MaskedPicture.of_both(pixels, None), None, gallery.band_weights)
+                shape = describe(MaskedPicture.of_both(pixels, None), None, gallery.band_weights)
                 matches = gallery.rank(shape, Method(), 1, truth.allowed(protocol, view))
                 answers.append(matches[0].view if matches else -1)
             score = truth.score(protocol, np.array(views), np.array(answers))

@@ -16,10 +16,10 @@ from pathlib import Path
 import processes
 
 from partgraph.core import mining
-from partgraph.data.inputs import scan
-from partgraph.data.models import load_model
-from partgraph.data.sources import sources
-from partgraph.pipeline.workers import serial_libraries
+from partgraph.data.inputs.listing import scan
+from partgraph.data.inputs.sources import sources
+from partgraph.data.store.models import load_model
+from partgraph.pipeline.engine.workers import serial_libraries
 from partgraph.stages.extract import Extractor
 
 

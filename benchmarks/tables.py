@@ -6,7 +6,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from partgraph.core.metrics.evaluation import MiningEvaluation
+from partgraph.core.evaluation.trials import MiningEvaluation
 from partgraph.pipeline import evaluate_mining
 
 

@@ -10,8 +10,8 @@ import numpy as np
 from partgraph.core.arrays import Array, Box
 from partgraph.core.boxes import extent
 from partgraph.core.detection import HIDDEN, VISIBLE, Detection
-from partgraph.data.images import decode_image, encode_jpeg
-from partgraph.data.labels import LabelledImage, Labels, labelled_object
+from partgraph.data.annotations.labels import LabelledImage, Labels, labelled_object
+from partgraph.data.inputs.images import decode_image, encode_jpeg
 
 CREDITS = """\
 These scenes are composed from photographs that scikit-image distributes:

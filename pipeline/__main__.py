@@ -1,5 +1,5 @@
 """`python -m partgraph.pipeline` is the `partgraph` command."""
 
-from partgraph.pipeline.cli import main
+from partgraph.pipeline.cli.app import main
 
 main()

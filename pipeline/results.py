@@ -15,11 +15,12 @@ from partgraph.core.errors import InputError
 from partgraph.core.features import front_end
 from partgraph.core.mining import Model
 from partgraph.core.picture import Picture
-from partgraph.data import drawing, models
-from partgraph.data.images import encode_png
-from partgraph.data.inputs import Inputs, scan
-from partgraph.data.labels import LabelledImage, Labels, least_certain
-from partgraph.data.sources import Source
+from partgraph.data.annotations.labels import LabelledImage, Labels, least_certain
+from partgraph.data.inputs.images import encode_png
+from partgraph.data.inputs.listing import Inputs, scan
+from partgraph.data.inputs.sources import Source
+from partgraph.data.report import drawing
+from partgraph.data.store import models
 from partgraph.stages.detect import find
 from partgraph.stages.extract import OWN_GRAPHS, Extractor
 

@@ -14,11 +14,13 @@ import luigi
 from luigi.freezing import recursively_unfreeze
 
 from partgraph.core.errors import InputError, PartgraphError
-from partgraph.pipeline import record
-from partgraph.pipeline.graph import Publish, Run
-from partgraph.pipeline.jobs import Job, job_class
-from partgraph.pipeline.progress import Progress
-from partgraph.pipeline.running import execute
+from partgraph.pipeline.engine import record
+from partgraph.pipeline.engine.artifacts import Publish
+from partgraph.pipeline.engine.flow import Run
+from partgraph.pipeline.engine.job import Job
+from partgraph.pipeline.engine.progress import Progress
+from partgraph.pipeline.engine.running import execute
+from partgraph.pipeline.jobs.kinds import job_class
 
 
 class _Settings(luigi.DictParameter):
@@ -57,9 +59,10 @@ class JobTask(luigi.Task):
             return False
         if not all(task.complete() for task in self.deps()):
             return False
-        run = Run(self.job())
+        job = self.job()
+        run = Run(job)
         try:
-            final: Publish[Any] = run.job.plan(run)
+            final: Publish[Any] = job.plan(run)
         except PartgraphError:
             return False  # `run` will fail with the same message, where Luigi reports it.
         return final.stored()

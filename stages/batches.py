@@ -9,11 +9,11 @@ from functools import lru_cache, partial
 from typing import Any, Generic, Protocol, TypeVar
 
 from partgraph.core.errors import UnreadableFile
-from partgraph.data.archive import digest, load_portable
-from partgraph.data.inputs import Item
-from partgraph.data.packs import Packs, write_pack
-from partgraph.data.sources import sources
-from partgraph.data.store import Store
+from partgraph.data.inputs.items import Item
+from partgraph.data.inputs.sources import sources
+from partgraph.data.store.archive import digest
+from partgraph.data.store.cache import Store
+from partgraph.data.store.packs import Packs, write_pack
 
 Job = TypeVar("Job")
 Value = TypeVar("Value")
@@ -137,10 +137,3 @@ class Held(Generic[Value]):
 
     def __call__(self) -> Value:
         return self._value
-
-
-class Portable(Held[Value]):
-    """A user's model or index. A damaged one is refused here, even if all else is cached."""
-
-    def __init__(self, path: str, hint: type[Value], kind: str, version: int) -> None:
-        super().__init__(load_portable(path, hint, kind, version))

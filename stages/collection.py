@@ -6,9 +6,9 @@ from functools import partial
 
 from partgraph.core.graph import Graph
 from partgraph.core.scene import Result, Scene
-from partgraph.data.inputs import Item
-from partgraph.data.packs import Packs
-from partgraph.data.sources import Source, sources
+from partgraph.data.inputs.items import Item
+from partgraph.data.inputs.sources import Source, sources
+from partgraph.data.store.packs import Packs
 from partgraph.stages.batches import Workers, check_stop, split
 from partgraph.stages.extract import Extractor
 

@@ -7,10 +7,10 @@ from partgraph.core import mining
 from partgraph.core.detection import Detection
 from partgraph.core.graph import Graph
 from partgraph.core.mining import Model
-from partgraph.data.graphs import check_schemas
-from partgraph.data.inputs import Item
-from partgraph.data.labels import LabelledImage
-from partgraph.data.sources import Source
+from partgraph.data.annotations.labels import LabelledImage
+from partgraph.data.inputs.graphs import check_schemas
+from partgraph.data.inputs.items import Item
+from partgraph.data.inputs.sources import Source
 from partgraph.stages.extract import OWN_GRAPHS, Extractor
 
 

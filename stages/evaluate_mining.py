@@ -11,18 +11,18 @@ from partgraph.core import boxes, mining
 from partgraph.core.arrays import Array, Box
 from partgraph.core.detection import VISIBLE, Detection
 from partgraph.core.errors import InputError
+from partgraph.core.evaluation import mining as metrics
+from partgraph.core.evaluation import protocol
+from partgraph.core.evaluation.protocol import ImageTruth, Origin, Scores, Start
+from partgraph.core.evaluation.trials import OURS, MiningTrial
 from partgraph.core.graph import Graph
-from partgraph.core.metrics import mining as metrics
-from partgraph.core.metrics import protocol
-from partgraph.core.metrics.evaluation import OURS, Trial
-from partgraph.core.metrics.protocol import Origin, Scores, Start, Truth
 from partgraph.core.mining import Mining, Model, carry
 from partgraph.core.mining.locate import solve
 from partgraph.core.pattern import DUMMY, Pattern
 from partgraph.core.scene import Collection, Example, Result, Scene
-from partgraph.data.images import decode_mask
-from partgraph.data.inputs import Item
-from partgraph.data.sources import Source, pictures
+from partgraph.data.inputs.images import decode_mask
+from partgraph.data.inputs.items import Item
+from partgraph.data.inputs.sources import Source, pictures
 
 VERSION = 1
 TAU_FACTORS = (0.6, 0.85, 1.1, 1.5)
@@ -42,7 +42,7 @@ class Case:
 
     name: str
     item: Item
-    labels: Truth = field(default_factory=Truth)
+    labels: ImageTruth = field(default_factory=ImageTruth)
     masked: Item | None = None
     size: tuple[int, int] | None = None
 
@@ -51,7 +51,7 @@ class Case:
         """What stands for the image, its mask and its labels in a key."""
         return self.name, (self.masked or self.item).digest, self.labels
 
-    def truth(self) -> Truth:
+    def truth(self) -> ImageTruth:
         """The labels, with the mask read."""
         mask = self.masked and Source(self.masked).companion("mask")
         return replace(self.labels, mask=decode_mask(*mask, self.size)) if mask else self.labels
@@ -206,7 +206,7 @@ def _carried(layout: Array, box: Box, graph: Graph, assignment: Array) -> Detect
 
 def score(
     setup: Setup, scenes: Scenes, mined: Mined, found: Detections, rivals: Mapping[str, Scores]
-) -> Trial:
+) -> MiningTrial:
     """Compare the detections with the truth."""
     model, cases = mined.model, setup.searched
     present = [number for number, case in enumerate(cases) if case.labels.boxes]
@@ -219,7 +219,7 @@ def score(
     }
     boxed = [[(one.box, one.score) for one in each] for each in found[: len(setup.tested)]]
     own = {"ap": metrics.average_precision(boxed, [case.labels.boxes for case in setup.tested])}
-    trial = Trial(
+    trial = MiningTrial(
         setup.dataset,
         setup.category,
         setup.template.name if setup.template else "",
@@ -242,11 +242,11 @@ def score(
     return replace(trial, scores=scores)
 
 
-def draw_worst(setup: Setup, found: Detections, trial: Trial) -> list[tuple[str, Any]]:
+def draw_worst(setup: Setup, found: Detections, trial: MiningTrial) -> list[tuple[str, Any]]:
     """Captions and pictures of a trial's worst results, with the true boxes in white."""
     import cv2
 
-    from partgraph.data.drawing import draw_detections
+    from partgraph.data.report.drawing import draw_detections
 
     def merit(number: int) -> tuple[float, float]:
         scores = trial.images[setup.tested[number].name]

@@ -7,15 +7,16 @@ from functools import lru_cache
 import numpy as np
 
 from partgraph.core.arrays import Array
-from partgraph.core.metrics.recognition import PROTOCOLS, Protocol, Truth
+from partgraph.core.evaluation.recognition import PROTOCOLS, GalleryTruth, Protocol
 from partgraph.core.shape import perturb
 from partgraph.core.shape.matches import ViewMatch
-from partgraph.data.recognition_scores import Trial
-from partgraph.data.recognitions import Recognition, Recognitions
-from partgraph.data.shapes import Portrait, Shape
-from partgraph.data.sources import Source
-from partgraph.stages.index import Index, read_masked
+from partgraph.data.inputs.sources import Source
+from partgraph.data.recognition.results import Recognition, Recognitions
+from partgraph.data.recognition.scores import RecognitionTrial
+from partgraph.data.recognition.shapes import Portrait
+from partgraph.stages.index import Index
 from partgraph.stages.methods import Method
+from partgraph.stages.shapes import describe, read_masked
 
 SHOWN = 3
 """Matches kept for each query's picture."""
@@ -32,8 +33,8 @@ class Answer:
 
 
 @lru_cache(maxsize=1)
-def _labels(index: Index) -> tuple[Truth, dict[str, int]]:
-    return Truth(index.views), {view.file: n for n, view in enumerate(index.views)}
+def _labels(index: Index) -> tuple[GalleryTruth, dict[str, int]]:
+    return GalleryTruth(index.views), {view.file: n for n, view in enumerate(index.views)}
 
 
 def ask(
@@ -48,7 +49,7 @@ def ask(
     shape = index.shapes[position]
     if protocol.change:
         changed = perturb.change(protocol.change, *read_masked(source), random)
-        shape = Shape.of(*changed, index.band_weights)
+        shape = describe(*changed, index.band_weights)
     if protocol.deleted:
         graph = perturb.delete_subgraphs(shape.graph, protocol.deleted, random)
         shape = replace(shape, graph=graph)
@@ -58,8 +59,12 @@ def ask(
 
 
 def score(
-    index: Index, truth: Truth, method: str, protocol: str, answers: Mapping[str, Answer | None]
-) -> Trial | None:
+    index: Index,
+    truth: GalleryTruth,
+    method: str,
+    protocol: str,
+    answers: Mapping[str, Answer | None],
+) -> RecognitionTrial | None:
     """One method under one protocol. None if all of its queries were skipped."""
     positions = _labels(index)[1]
     queries, best, results = [], [], []
@@ -75,4 +80,4 @@ def score(
     if not queries:
         return None
     scored = truth.score(PROTOCOLS[protocol], np.array(queries), np.array(best))
-    return Trial(method, protocol, scored, Recognitions(tuple(results)))
+    return RecognitionTrial(method, protocol, scored, Recognitions(tuple(results)))

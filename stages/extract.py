@@ -8,8 +8,9 @@ from partgraph.core.features import Network, front_end
 from partgraph.core.graph import Graph
 from partgraph.core.picture import Camera, Picture
 from partgraph.core.scene import Scene
-from partgraph.data import depth, graphs, images, weights
-from partgraph.data.sources import Source
+from partgraph.data import weights
+from partgraph.data.inputs import depth, graphs, images
+from partgraph.data.inputs.sources import Source
 
 OWN_GRAPHS = "graphs"
 

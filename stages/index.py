@@ -1,4 +1,4 @@
-"""The `extract` and `index` stages of recognition: images to blob graphs, and those to an index."""
+"""The index stage: a gallery's labelled views, ready to rank queries against."""
 
 import os
 import threading
@@ -10,74 +10,23 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from partgraph.core.arrays import Array
-from partgraph.core.errors import InputError, UnreadableFile
-from partgraph.core.picture import Picture
+from partgraph.core.errors import InputError
 from partgraph.core.shape.matches import Recognizer, ViewMatch
 from partgraph.core.shape.views import View
-from partgraph.data.archive import digest, load_portable, save_portable
-from partgraph.data.images import as_picture, decode_image, decode_mask
-from partgraph.data.recognitions import BLANK, Match, Recognition
-from partgraph.data.shapes import Shape
-from partgraph.data.sources import Source
-from partgraph.data.text import read_file
+from partgraph.data.recognition.matches import GalleryMatch
+from partgraph.data.recognition.results import Recognition
+from partgraph.data.recognition.shapes import Shape
+from partgraph.data.store.archive import digest
+from partgraph.data.store.indexes import read_index, write_index
 from partgraph.stages.methods import Method
+from partgraph.stages.shapes import MaskedPicture, describe
 
 if TYPE_CHECKING:
     from PIL.Image import Image
 
-KIND = "index"
-FORMAT = 1
-"""Raise it when stored graphs change their meaning."""
-MAX_SIDE = 1024
-"""Images are decoded at no more than this: enough for an object a sixteenth of their size."""
 TOP = 5
 
 _preparing = threading.Lock()
-
-
-@dataclass(frozen=True)
-class MaskedPicture(Picture):
-    """An image in memory, with its mask."""
-
-    mask: Array | None = None
-
-    @classmethod
-    def of_both(cls, image: Any, mask: Any) -> "MaskedPicture":
-        """From two arrays, Pillow images or paths. The mask may be None."""
-        if isinstance(image, str | os.PathLike):
-            image = decode_image(read_file(image), os.fspath(image), MAX_SIDE)
-        picture = as_picture(image, MAX_SIDE)
-        if isinstance(mask, str | os.PathLike):
-            mask = decode_mask(read_file(mask), os.fspath(mask), picture.size)
-        elif mask is not None:
-            mask = np.asarray(mask)
-            if mask.shape != picture.size[::-1]:
-                raise InputError(
-                    f"A mask must have its image's shape, {picture.size[::-1]}, not {mask.shape}."
-                )
-            mask = mask != 0
-        return cls(picture.pixels, picture.size, mask=mask)
-
-
-def read_masked(source: Source) -> tuple[Picture, Array | None]:
-    """An item's picture, and its mask if it has one."""
-    picture, companion = source.picture(MAX_SIDE), source.companion("mask")
-    if companion is not None:
-        return picture, decode_mask(*companion, picture.size)
-    return picture, getattr(picture, "mask", None)
-
-
-def extract_query(band_weights: tuple[float, ...], source: Source) -> Shape:
-    """The item's shape, which has no nodes if the image is blank."""
-    return Shape.of(*read_masked(source), band_weights)
-
-
-def extract_view(band_weights: tuple[float, ...], source: Source) -> Shape:
-    """The item's shape. A blank image is skipped."""
-    shape = extract_query(band_weights, source)
-    if not len(shape.graph):
-        raise UnreadableFile(source.item.name, BLANK)
-    return shape
 
 
 @dataclass(frozen=True, eq=False)
@@ -129,10 +78,10 @@ class Index:
         allowed = np.broadcast_to(allowed, len(self))
         return self._recognizers[method].rank(query.graph, min(top, len(self)), allowed)
 
-    def label(self, matches: Sequence[ViewMatch], ellipses: Array) -> tuple[Match, ...]:
+    def label(self, matches: Sequence[ViewMatch], ellipses: Array) -> tuple[GalleryMatch, ...]:
         """`matches` with their views' labels, given the query's `BlobGraph.ellipses`."""
         return tuple(
-            Match.of(match, self.views[match.view], self.shapes[match.view], ellipses)
+            GalleryMatch.of(match, self.views[match.view], self.shapes[match.view], ellipses)
             for match in matches
         )
 
@@ -149,7 +98,7 @@ class Index:
         if top < 1:
             raise InputError(f"top cannot be {top}: it must be at least 1.")
         picture = MaskedPicture.of_both(image, mask)
-        shape = Shape.of(picture, picture.mask, self.band_weights)
+        shape = describe(picture, picture.mask, self.band_weights)
         matches = self.rank(shape, Method(method) if isinstance(method, str) else method, top)
         name = os.path.basename(image) if isinstance(image, str | os.PathLike) else "query"
         return Recognition(name, self.label(matches, shape.graph.ellipses), shape.portrait)
@@ -158,16 +107,15 @@ class Index:
         """Write it as a new folder, which `load_index` reads."""
         if os.path.lexists(path):
             raise InputError(f"{path} exists already. Remove it, or choose another path.")
-        save_portable(path, self, KIND, FORMAT)
+        write_index(path, self.views, self.shapes, self.band_weights)
 
     def draw(self, count: int = 12) -> "Image":
         """The first view of each of the first `count` objects, with its blobs and ridges."""
-        from partgraph.data.drawing import contact_sheet
-        from partgraph.data.shape_drawing import CELL, draw_portraits
+        from partgraph.data.report.shape_drawing import draw_portraits
 
         names = list(self.objects)[:count]
         portraits = [self.shapes[self.objects[name][0]].portrait for name in names]
-        return contact_sheet(draw_portraits(portraits, names), 4, CELL // 2)
+        return draw_portraits(portraits, names)
 
     def _repr_png_(self) -> bytes | None:
         return self.draw()._repr_png_()
@@ -175,4 +123,4 @@ class Index:
 
 def load_index(path: str | os.PathLike[str]) -> Index:
     """Read an index.zarr; a damaged one, or one of a newer format, is refused by name."""
-    return load_portable(path, Index, KIND, FORMAT)
+    return Index(*read_index(path))

@@ -6,14 +6,14 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 from partgraph.core import matching, mining
-from partgraph.core.metrics.mining import energy_ratio
+from partgraph.core.evaluation.mining import energy_ratio
 from partgraph.core.mining import Mining, Model
 from partgraph.core.pattern import Pattern
 from partgraph.core.scene import Collection, Scene
 
 
 @dataclass(frozen=True)
-class Trial:
+class TauTrial:
     """One tau of a sweep, and its pattern's size and energy ratio (Zhang et al., section 6)."""
 
     tau: float
@@ -23,7 +23,7 @@ class Trial:
 
 def judge(
     models: Sequence[Model], positives: Collection, negatives: Collection
-) -> tuple[Trial, ...]:
+) -> tuple[TauTrial, ...]:
     """How well each model tells the mined images, apart from its examples, from the negatives."""
     examples = {example.scene for example in models[0].examples}
     others = [index for index in range(len(positives)) if index not in examples]
@@ -33,11 +33,13 @@ def judge(
     trials = []
     for n, model in enumerate(models):
         ratio = energy_ratio([e[n] for e in with_object if e], [e[n] for e in without if e])
-        trials.append(Trial(model.tau, model.part_count, ratio if math.isfinite(ratio) else None))
+        trials.append(
+            TauTrial(model.tau, model.part_count, ratio if math.isfinite(ratio) else None)
+        )
     return tuple(trials)
 
 
-def best(trials: Sequence[Trial]) -> int:
+def best(trials: Sequence[TauTrial]) -> int:
     """The index of the lowest energy ratio; the first, if none is known."""
     ratios = [math.inf if one.energy_ratio is None else one.energy_ratio for one in trials]
     return ratios.index(min(ratios))

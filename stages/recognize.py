@@ -3,9 +3,9 @@
 from collections.abc import Callable, Mapping
 
 from partgraph.core.shape.matches import ViewMatch
-from partgraph.data.recognitions import Recognition, Recognitions
-from partgraph.data.shapes import Shape
-from partgraph.data.sources import Source
+from partgraph.data.inputs.sources import Source
+from partgraph.data.recognition.results import Recognition, Recognitions
+from partgraph.data.recognition.shapes import Shape
 from partgraph.stages.index import Index
 from partgraph.stages.methods import Method
 

@@ -9,7 +9,7 @@ from partgraph.core.errors import InputError, UnreadableFile
 from partgraph.core.graph import Schema
 from partgraph.core.mining import Mining, Model
 from partgraph.core.scene import Example, Scene
-from partgraph.data.graphs import check_schemas
+from partgraph.data.inputs.graphs import check_schemas
 from partgraph.stages.collection import PackedScenes
 from partgraph.stages.extract import OWN_GRAPHS
 

@@ -42,7 +42,7 @@ def out(reference, scenes, tmp_path):
 @pytest.fixture
 def cli(capsys):
     """Runs a command in this process, and gives its exit status and all that it printed."""
-    from partgraph.pipeline.cli import command_status
+    from partgraph.pipeline.cli.app import command_status
 
     def run(*arguments):
         status = command_status([str(argument) for argument in arguments])

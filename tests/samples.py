@@ -7,7 +7,7 @@ import numpy as np
 from PIL import Image
 
 from partgraph.core.detection import Detection
-from partgraph.data.labels import LabelledImage, Labels
+from partgraph.data.annotations.labels import LabelledImage, Labels
 
 
 def chart(width=96, height=64):

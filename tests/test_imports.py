@@ -1,6 +1,7 @@
-"""The four folders import one another in one direction only."""
+"""The four folders import one another in one direction only, and no modules form a circle."""
 
 import ast
+import graphlib
 from pathlib import Path
 
 import pytest
@@ -35,3 +36,19 @@ def test_a_layer_imports_only_those_below_it(layer):
         if name.startswith(above) or name.partition(".")[0] in FOREIGN[layer] | set(LAYERS)
     ]
     assert files and wrong == []
+
+
+def test_no_modules_import_one_another_in_a_circle():
+    """Imports inside functions and for type checking count too."""
+    files = {
+        ".".join(["partgraph", *file.relative_to(ROOT).with_suffix("").parts]): file
+        for layer in LAYERS
+        for file in (ROOT / layer).rglob("*.py")
+    }
+    files = {name.removesuffix(".__init__"): file for name, file in files.items()}
+    needs = {
+        module: {name if name in files else name.rpartition(".")[0] for name in imported(file)}
+        for module, file in files.items()
+    }
+    assert "partgraph.core.graph" in needs["partgraph.core.pattern"]
+    graphlib.TopologicalSorter(needs).prepare()

@@ -9,7 +9,7 @@ import synthetic
 
 from partgraph.core.mining import Mining
 from partgraph.core.scene import Example
-from partgraph.data.models import FORMAT, save_model
+from partgraph.data.store.models import FORMAT, save_model
 from partgraph.pipeline import mine
 
 if __name__ == "__main__":

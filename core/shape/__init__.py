@@ -4,5 +4,5 @@
 `dag.DagRecognizer`, the paper's matcher, rank a gallery's graphs against a query's.
 """
 
-VERSION = 1
+VERSION = 2
 """Raise it when graphs or rankings change, so that cached ones are not reused."""

@@ -78,8 +78,9 @@ class AlignedRecognizer:
             ]
         views, transforms = (np.concatenate(column) for column in zip(*proposals, strict=True))
         models, shares = [self._graphs[view] for view in views], regions(query)
-        ours, theirs = sketch(query.figure.canvas), self._sketches[views]
-        transforms = refine(ours, known_cells(shares), theirs, transforms)
+        known = known_cells(shares)
+        ours = sketch(query.figure.canvas, known if len(query.deleted) else None)
+        transforms = refine(ours, known, self._sketches[views], transforms)
         costs, moves = compare(query, shares, models, transforms)
         costs *= 1 - UPRIGHT * np.exp(10 * (np.cos(np.angle(_turn(transforms))) - 1))
         return [_Candidate(*row) for row in zip(views, costs, transforms, moves, strict=True)]

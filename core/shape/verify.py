@@ -10,6 +10,7 @@ import cv2
 import numpy as np
 
 from partgraph.core.arrays import Array, kernel
+from partgraph.core.shape.contents import mixing
 from partgraph.core.shape.figure import CENTRE, SIDE
 from partgraph.core.shape.graph import BlobGraph
 from partgraph.core.shape.nodes import LENGTH, WIDTH, radii, reach
@@ -71,10 +72,14 @@ def compare(
     flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
     for view, matrix, canvas in zip(views, matrices, canvases[1:], strict=True):
         cv2.warpAffine(view.figure.canvas, matrix, (SIDE, SIDE), canvas, flags)
+    if len(query.deleted):
+        mixings = [mixing(canvas, known_cells(shares)) for canvas in canvases]
+    else:
+        mixings = [graph.mixing for graph in (query, *views)]
     sums = np.zeros((len(canvases), 2, len(SHIFTS) + 1, len(shares)), np.float32)
     _compare_all(
         canvases.view(np.uint32).reshape(len(canvases), -1),
-        np.array([graph.mixing for graph in (query, *views)]),
+        np.array(mixings),
         CHANNEL_WEIGHTS,
         shares,
         np.zeros((CHANNELS + 1, SIDE * SIDE + 2 * _MARGIN), np.float32),

@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from partgraph.core.metrics.evaluation import MiningEvaluation, Trial
-from partgraph.core.metrics.protocol import METRICS
+from partgraph.core.evaluation.protocol import METRICS
+from partgraph.core.evaluation.trials import MiningEvaluation, MiningTrial
 from partgraph.data.report import charts, page
 
 
@@ -77,7 +77,7 @@ def _charts(evaluation: MiningEvaluation) -> Mapping[str, Any]:
     return drawn
 
 
-def _by_iteration(trials: Sequence[Trial], name: str) -> tuple[Any, Any]:
+def _by_iteration(trials: Sequence[MiningTrial], name: str) -> tuple[Any, Any]:
     """The mean of a step's count in each iteration. A trial that has converged counts 0."""
     counts = np.zeros((len(trials), max(len(trial.history) for trial in trials)))
     for row, trial in zip(counts, trials, strict=True):

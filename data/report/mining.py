@@ -14,10 +14,16 @@ from markupsafe import Markup
 from partgraph.core.arrays import Array, Box
 from partgraph.core.detection import VISIBLE, Detection
 from partgraph.core.picture import Picture
-from partgraph.data.drawing import BOX_COLOUR, neighbours, part_colours
-from partgraph.data.labels import LabelledImage, Labels, flagged, keypoints, least_certain
-from partgraph.data.names import printable
+from partgraph.data.annotations.labels import (
+    LabelledImage,
+    Labels,
+    flagged,
+    keypoints,
+    least_certain,
+)
+from partgraph.data.files.names import printable
 from partgraph.data.report import charts, page
+from partgraph.data.report.drawing import BOX_COLOUR, neighbours, part_colours
 
 PAGE = 40
 """Images shown at a time. The first page of each of three lists is embedded."""

@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 from urllib.parse import quote
 
-from partgraph.data.images import as_picture, encode_jpeg
-from partgraph.data.names import printable
+from partgraph.data.files.names import printable
+from partgraph.data.inputs.images import as_picture, encode_jpeg
 
 if TYPE_CHECKING:
     import jinja2

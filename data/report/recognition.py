@@ -10,16 +10,16 @@ from typing import Any
 
 import numpy as np
 
-from partgraph.core.metrics.recognition import PROTOCOLS
+from partgraph.core.evaluation.recognition import PROTOCOLS
 from partgraph.core.shape.figure import SIDE
 from partgraph.core.shape.nodes import ANGLE, LENGTH, MAX_NODES, WIDTH, X, Y
 from partgraph.core.shape.views import View
-from partgraph.data.drawing import part_colours
-from partgraph.data.names import printable
-from partgraph.data.recognition_scores import COLUMNS, RecognitionEvaluation, Trial
-from partgraph.data.recognitions import Recognition, Recognitions
+from partgraph.data.files.names import printable
+from partgraph.data.recognition.results import Recognition, Recognitions
+from partgraph.data.recognition.scores import COLUMNS, RecognitionEvaluation, RecognitionTrial
+from partgraph.data.recognition.shapes import Portrait
 from partgraph.data.report import charts, page
-from partgraph.data.shapes import Portrait
+from partgraph.data.report.drawing import part_colours
 
 MOST_CARDS = 5000
 """Pictures in one list. Each adds about 5 kB to the page."""
@@ -147,7 +147,7 @@ def evaluation_report(evaluation: RecognitionEvaluation, **run: Any) -> bytes:
     return album.render(tiles=tiles, heading=heading, table=table, figures=figures, **run)
 
 
-def _deletion_chart(trials: Sequence[Trial]) -> dict[str, Any]:
+def _deletion_chart(trials: Sequence[RecognitionTrial]) -> dict[str, Any]:
     points: dict[str, list[tuple[float, float]]] = {}
     for trial in trials:
         deleted = PROTOCOLS[trial.protocol].deleted

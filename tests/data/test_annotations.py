@@ -5,9 +5,9 @@ import pytest
 from samples import labels_for
 
 from partgraph.core.errors import InputError
-from partgraph.data.annotations import read_annotation
-from partgraph.data.coco import read_coco, write_coco
-from partgraph.data.outputs import Outputs
+from partgraph.data.annotations.coco import read_coco, write_coco
+from partgraph.data.annotations.reading import read_annotation
+from partgraph.data.store.outputs import Outputs
 
 NAMES = ["a.jpg", "left/b.jpg", "right/b.jpg"]
 BOX = (20, 10, 60, 40)

@@ -10,9 +10,9 @@ import zarr
 
 from partgraph.core.arrays import Array
 from partgraph.core.errors import InputError
-from partgraph.data import archive
-from partgraph.data.packs import Packs, write_pack
-from partgraph.data.store import Damaged, Store
+from partgraph.data.store import archive
+from partgraph.data.store.cache import Damaged, Store
+from partgraph.data.store.packs import Packs, write_pack
 
 
 @dataclass(frozen=True)

@@ -3,8 +3,8 @@ from samples import chart, detection
 
 from partgraph.core.picture import Picture
 from partgraph.data.demo import compose_demo
-from partgraph.data.drawing import contact_sheet, draw_detections, draw_pattern, neighbours
-from partgraph.data.images import decode_image
+from partgraph.data.inputs.images import decode_image
+from partgraph.data.report.drawing import contact_sheet, draw_detections, draw_pattern, neighbours
 
 
 def test_the_truth_points_at_the_cup():

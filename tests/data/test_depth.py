@@ -7,7 +7,7 @@ from samples import chart, saved
 
 from partgraph.core.errors import UnreadableFile
 from partgraph.core.picture import Camera, Picture
-from partgraph.data.depth import read_camera, with_depth
+from partgraph.data.inputs.depth import read_camera, with_depth
 
 CAMERA = Camera(500, 510, 1, 2)
 PICTURE = Picture.of(chart(3, 2))

@@ -5,11 +5,11 @@ from PIL import Image
 from samples import chart, detection, distance, labels_for, saved
 
 from partgraph.core.errors import InputError
-from partgraph.data.annotations import read_annotation
-from partgraph.data.exports import DataSets, with_parts
-from partgraph.data.labels import LabelledImage, Labels
-from partgraph.data.table import write_detection_table
-from partgraph.data.yolo import write_yolo
+from partgraph.data.annotations.exports import DataSets, with_parts
+from partgraph.data.annotations.labels import LabelledImage, Labels
+from partgraph.data.annotations.reading import read_annotation
+from partgraph.data.annotations.table import write_detection_table
+from partgraph.data.annotations.yolo import write_yolo
 
 FILES = {
     "a.png": saved(chart()),

@@ -2,7 +2,7 @@ import pytest
 
 from partgraph.core.errors import InputError
 from partgraph.core.shape.views import View
-from partgraph.data.gallery import named_views, read_views
+from partgraph.data.inputs.gallery import named_views, read_views
 
 IMAGES = ["mugs/é 1.png", "mugs/2.png", "other.png"]
 EXPECTED = [View("mugs/2.png", "007", "007"), View("mugs/é 1.png", "mug", "cup", 22.5, -10)]

@@ -8,7 +8,7 @@ import pytest
 from partgraph.core.errors import InputError, UnreadableFile
 from partgraph.core.features import pairwise
 from partgraph.core.pattern import Pattern
-from partgraph.data.graphs import (
+from partgraph.data.inputs.graphs import (
     check_schemas,
     decode_graph,
     from_networkx,

@@ -11,8 +11,8 @@ from PIL import Image, ImageOps
 from samples import chart, distance, saved
 
 from partgraph.core.errors import InputError, UnreadableFile
-from partgraph.data import images
-from partgraph.data.images import as_picture, decode_image, decode_mask, image_size
+from partgraph.data.inputs import images
+from partgraph.data.inputs.images import as_picture, decode_image, decode_mask, image_size
 
 CLEAN = chart()
 GREY = CLEAN[..., 0]

@@ -7,9 +7,9 @@ import pytest
 from samples import chart, distance, film, saved
 
 from partgraph.core.errors import InputError, PartgraphError
-from partgraph.data import images, video
-from partgraph.data.inputs import scan
-from partgraph.data.sources import Source, pictures, sources
+from partgraph.data.inputs import images, video
+from partgraph.data.inputs.listing import scan
+from partgraph.data.inputs.sources import Source, pictures, sources
 
 
 def write(folder, *names):

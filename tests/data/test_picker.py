@@ -10,8 +10,8 @@ from samples import chart
 
 from partgraph.core.errors import InputError
 from partgraph.core.picture import Picture
-from partgraph.data.annotations import read_annotation
-from partgraph.data.picker import Picker
+from partgraph.data.annotations.reading import read_annotation
+from partgraph.pipeline.picker.server import Picker
 
 NAMES = ["<b>a.jpg", "caf\udce9.jpg"]
 SIZE = 960, 640

@@ -5,7 +5,7 @@ from browsing import open_page
 from samples import chart, labels_for, saved
 
 from partgraph.core.picture import Picture
-from partgraph.data.labels import LabelledImage, Labels
+from partgraph.data.annotations.labels import LabelledImage, Labels
 from partgraph.data.report import charts
 from partgraph.data.report.mining import PAGE, Template, mining_report
 from partgraph.data.report.page import folder_link

@@ -1,8 +1,8 @@
 import pytest
 
 from partgraph.core.errors import InputError, UnreadableFile
-from partgraph.data import text
-from partgraph.data.names import NameIndex, printable
+from partgraph.data.files import text
+from partgraph.data.files.names import NameIndex, printable
 
 
 def table(content):

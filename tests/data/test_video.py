@@ -5,7 +5,13 @@ import pytest
 from samples import chart, distance, film
 
 from partgraph.core.errors import InputError, UnreadableFile
-from partgraph.data.video import frame_name, frame_number, read_frames, scan_video, write_video
+from partgraph.data.inputs.video import (
+    frame_name,
+    frame_number,
+    read_frames,
+    scan_video,
+    write_video,
+)
 
 STEP = 8
 FRAMES = [np.full((48, 64, 3), STEP * number, np.uint8) for number in range(30)]

@@ -8,7 +8,7 @@ import pytest
 import typer.main
 from PIL import Image
 
-from partgraph.pipeline.cli import app
+from partgraph.pipeline.cli.app import app
 
 
 def commands(group=None, path=()):

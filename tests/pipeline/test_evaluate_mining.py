@@ -8,7 +8,7 @@ from skimage import data
 
 from partgraph.core.baselines import compatibility, rivals
 from partgraph.core.errors import InputError
-from partgraph.pipeline.mining_evaluation import evaluate_mining
+from partgraph.pipeline.jobs.mining_evaluation import evaluate_mining
 
 QUICK = {"features": "sift", "iterations": 1, "templates": 1, "sweep": False, "workers": 1}
 SMALL = {"template_parts": 12, "max_parts": 16}
@@ -84,11 +84,11 @@ def test_only_the_templates_labels_reach_the_miner(dataset, tmp_path):
     for annotation in truth["annotations"][1:]:
         annotation["bbox"] = [300, 0, 20, 20]
     path.write_text(json.dumps(truth))
-    right, wrong = evaluate(dataset), evaluate(dataset, tmp_path, "wrong")
+    right, wrong = evaluate(dataset), evaluate(dataset, tmp_path, "wrong", cache=None)
     assert wrong.trials[0].found == right.trials[0].found
     assert wrong.by_dataset()["wrong"]["corloc"] == 0
     stages = json.loads((tmp_path / "run.json").read_text())["stages"]
-    assert stages["extract"]["computed"] == stages["mine"]["computed"] == 0
+    assert stages["mine"]["computed"] and not stages["mine"]["reused"]
 
 
 def test_negatives_give_precision_and_recall(dataset):

@@ -10,17 +10,17 @@ import pytest
 from samples import chart, detection, film, labels_for, saved
 
 from partgraph.core.errors import InputError
-from partgraph.data.annotations import read_annotation
-from partgraph.data.coco import write_coco
+from partgraph.data.annotations.coco import write_coco
+from partgraph.data.annotations.labels import LabelledImage, Labels
+from partgraph.data.annotations.reading import read_annotation
 from partgraph.data.demo import compose_demo
-from partgraph.data.graphs import decode_graph
-from partgraph.data.labels import LabelledImage, Labels
-from partgraph.data.video import frame_name, read_frames, scan_video
-from partgraph.pipeline.exporting import export, load_labels
-from partgraph.pipeline.picking import after_run
+from partgraph.data.inputs.graphs import decode_graph
+from partgraph.data.inputs.video import frame_name, read_frames, scan_video
+from partgraph.pipeline.jobs.exporting import export, load_labels
+from partgraph.pipeline.picker.review import after_run
 
 NAMES = ["a.png", "sub/b.png", "c.png"]
-COMMAND = [sys.executable, "-c", "from partgraph.pipeline.cli import main; main()"]
+COMMAND = [sys.executable, "-m", "partgraph.pipeline"]
 
 
 def finished(out, labels, source):

@@ -9,8 +9,9 @@ from pathlib import Path
 import planted
 import pytest
 
-from partgraph.pipeline import PartgraphError, clean, mine, running, status
-from partgraph.pipeline.progress import Progress
+from partgraph.pipeline import PartgraphError, clean, mine, status
+from partgraph.pipeline.engine import running
+from partgraph.pipeline.engine.progress import Progress
 
 
 def archives(out, stage):

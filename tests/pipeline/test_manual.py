@@ -7,9 +7,9 @@ from pathlib import Path
 import planted
 
 from partgraph.core.mining import Mining
-from partgraph.pipeline.batch import read_jobs
-from partgraph.pipeline.detecting import DetectJob
-from partgraph.pipeline.mining import MineJob
+from partgraph.pipeline.jobs.batch import read_jobs
+from partgraph.pipeline.jobs.detecting import DetectJob
+from partgraph.pipeline.jobs.mining import MineJob
 
 DOCS = Path(__file__).parents[2] / "docs"
 

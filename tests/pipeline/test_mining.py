@@ -13,7 +13,7 @@ from samples import film
 
 from partgraph.core.mining import tau_sweep
 from partgraph.pipeline import InputError, detect, load_model, mine
-from partgraph.pipeline.mining import SWEPT
+from partgraph.pipeline.jobs.mining import SWEPT
 
 
 def annotations(out):

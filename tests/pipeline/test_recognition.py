@@ -122,10 +122,10 @@ def test_the_first_format_is_read_and_others_are_refused(tmp_path):
     assert (match.object, match.azimuth, round(match.rotation)) == ("thing1", 0, -100)
     newer, damaged = (shutil.copytree(FORMAT_1, tmp_path / name) for name in ("newer", "damaged"))
     metadata = read(newer / "zarr.json")
-    metadata["attributes"]["format"] += 1
+    metadata["attributes"]["format"] = 99
     (newer / "zarr.json").write_text(json.dumps(metadata))
     next(damaged.glob("*canvas*/c/0")).unlink()
-    for path, message in ((newer, "newer has format 2"), (damaged, "damaged is damaged")):
+    for path, message in ((newer, "newer has format 99"), (damaged, "damaged is damaged")):
         with pytest.raises(InputError, match=message):
             recognize(path, [creature(1)])
 

@@ -5,9 +5,9 @@ import pytest
 from scipy.optimize import approx_fprime
 from scipy.special import logsumexp
 
+from partgraph.core.evaluation.mining import energy_ratio
 from partgraph.core.features.graphs import from_arrays
 from partgraph.core.matching import match, score
-from partgraph.core.metrics.mining import energy_ratio
 from partgraph.core.mining import parameters
 from partgraph.core.pattern import DUMMY, Pattern
 

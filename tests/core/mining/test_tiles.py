@@ -15,7 +15,7 @@ from partgraph.core.mining import Mining, detect, zoom
 from partgraph.core.mining.locate import Pose
 from partgraph.core.picture import Picture
 from partgraph.core.scene import Example, Scene
-from partgraph.data.models import load_model
+from partgraph.data.store.models import load_model
 
 MARKS = np.array([[0.15, 0.2], [0.85, 0.3], [0.5, 0.8], [np.nan, np.nan]])
 SETTINGS = Mining(iterations=3)

@@ -114,9 +114,8 @@ def test_what_lay_under_deleted_nodes_is_not_used():
     canvas = rest.figure.canvas.copy()
     canvas[gone] = canvas[gone][:, [1, 2, 0, 3]] // np.array([1, 1, 1, 2])
     other = replace(rest, figure=replace(rest.figure, canvas=canvas))
-    other.__dict__["mixing"] = rest.mixing
     same = transforms(np.ones(1), np.zeros(1))
-    assert (canvas != rest.figure.canvas).any()
+    assert not np.allclose(other.mixing, rest.mixing), "the change must alter the exposure"
     costs = [verify.compare(query, shares, creatures()[1:2], same)[0] for query in (rest, other)]
     assert costs[0] == pytest.approx(costs[1])
 

@@ -1,1 +1,0 @@
-"""Scores of results against ground truth."""

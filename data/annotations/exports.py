@@ -1,0 +1,153 @@
+"""Labelled images as data sets for other tools."""
+
+import math
+import posixpath
+from collections import Counter
+from collections.abc import Collection, Iterable
+from dataclasses import replace
+from pathlib import Path
+from typing import IO
+
+import numpy as np
+
+from partgraph.core.arrays import Array, Box
+from partgraph.core.errors import InputError
+from partgraph.core.picture import Picture
+from partgraph.data.annotations.labelme import write_labelme
+from partgraph.data.annotations.labels import LabelledImage, Labels, keypoints
+from partgraph.data.annotations.voc import write_voc
+from partgraph.data.annotations.yolo import write_description, write_yolo
+from partgraph.data.files.names import printable, stem
+from partgraph.data.inputs.images import decode_image, encode_jpeg, image_size, is_plain
+from partgraph.data.inputs.video import write_video
+from partgraph.data.report.drawing import draw_detections
+
+QUALITY = 95
+"""Of the JPEG files written for crops, frames, and images that other tools would misread."""
+
+Original = bytes | Picture | None
+"""An image's file, or a video's frame at full size, or None when only labels are wanted."""
+
+
+def with_parts(labels: Labels) -> Labels:
+    """The same labels, with the mined parts as further named points."""
+    images = [
+        replace(
+            image,
+            detections=tuple(
+                replace(one, points=keypoints(one), parts=np.zeros((0, 3)))
+                for one in image.detections
+            ),
+        )
+        for image in labels.images
+    ]
+    return Labels(images, tuple(labels.keypoint_names), 0, labels.category)
+
+
+class DataSets:
+    """Writes `yolo`, `yolo-pose`, `labelme`, `voc` and `crops` folders, one image at a time."""
+
+    FORMATS = ("yolo", "yolo-pose", "labelme", "voc", "crops")
+
+    def __init__(
+        self, folder: Path, labels: Labels, formats: Collection[str], copies: bool = True
+    ) -> None:
+        """`copies` says whether the data sets hold their images."""
+        self._folder, self._labels, self._formats, self._copies = folder, labels, formats, copies
+        self._images = {image.name: image for image in labels.images}
+        self._poses = self._images
+        self._stems = _distinct_stems(self._images)
+        for name in formats:
+            (folder / name).mkdir()
+        if "yolo" in formats:
+            self._write("yolo/data.yaml", write_description(labels.category, ()))
+        if "yolo-pose" in formats:
+            poses = labels if labels.point_names else with_parts(labels)
+            self._poses = {image.name: image for image in poses.images}
+            self._write("yolo-pose/data.yaml", write_description(poses.category, poses.point_names))
+        if "voc" in formats:
+            listing = "".join(f"{printable(name)}\n" for name in self._stems.values())
+            self._write("voc/ImageSets/Main/trainval.txt", listing.encode())
+
+    def add(self, name: str, original: Original) -> None:
+        """Write the labels of one image and, if it is given, the image and its crops."""
+        image, base, category = self._images[name], self._stems[name], self._labels.category
+        if original is not None:
+            _check_size(image, original)
+        if original is not None and "crops" in self._formats and image.detections:
+            pixels = _pixels(original, name)
+            for number, detection in enumerate(image.detections, 1):
+                crop = encode_jpeg(_crop(pixels, detection.box), QUALITY)
+                self._write(f"crops/{base}_{number}.jpg", crop)
+        if set(self._formats) == {"crops"}:
+            return
+        file, content = (
+            _portable(original, name, base) if original and self._copies else (name, None)
+        )
+        for kind, labelled in (("yolo", image), ("yolo-pose", self._poses[name])):
+            if kind in self._formats:
+                self._write(f"{kind}/images/train/{file}", content)
+                self._write(f"{kind}/labels/train/{base}.txt", write_yolo(labelled, kind != "yolo"))
+        if "labelme" in self._formats:
+            shapes = write_labelme(
+                image, posixpath.basename(file), category, self._labels.point_names
+            )
+            self._write(f"labelme/{file}", content)
+            self._write(f"labelme/{base}.json", shapes)
+        if "voc" in self._formats:
+            self._write(f"voc/JPEGImages/{file}", content)
+            self._write(f"voc/Annotations/{base}.xml", write_voc(image, file, category))
+
+    def _write(self, name: str, content: bytes | None) -> None:
+        if content is not None:
+            (self._folder / name).parent.mkdir(parents=True, exist_ok=True)
+            (self._folder / name).write_bytes(content)
+
+
+def _distinct_stems(names: Collection[str]) -> dict[str, str]:
+    """Each name without its suffix, unless that leaves two alike, as with a.jpg and a.png."""
+    for name in names:
+        if Path(name).anchor or ".." in Path(name).parts:
+            raise InputError(f"The image {printable(name)} lies outside the input folder.")
+    uses = Counter(key.casefold() for name in names for key in {name, stem(name)})
+    return {name: stem(name) if uses[stem(name).casefold()] == 1 else name for name in names}
+
+
+def _check_size(image: LabelledImage, original: bytes | Picture) -> None:
+    size = original.size if isinstance(original, Picture) else image_size(original, image.name)
+    if size != image.size:
+        raise InputError(
+            f"{printable(image.name)} has changed since it was labelled. Run the job again first."
+        )
+
+
+def _pixels(original: bytes | Picture, name: str) -> Array:
+    return (
+        original if isinstance(original, Picture) else decode_image(original, name, None)
+    ).pixels
+
+
+def _portable(original: bytes | Picture, name: str, base: str) -> tuple[str, bytes]:
+    """The name and content of a file on which any tool puts the labels in the right place."""
+    if isinstance(original, bytes) and is_plain(original, name):
+        return base + posixpath.splitext(name)[1], original
+    return f"{base}.jpg", encode_jpeg(_pixels(original, name), QUALITY)
+
+
+def _crop(pixels: Array, box: Box) -> Array:
+    x, y, width, height = box
+    left = min(max(0, math.floor(x)), pixels.shape[1] - 1)
+    top = min(max(0, math.floor(y)), pixels.shape[0] - 1)
+    right, bottom = max(left + 1, math.ceil(x + width)), max(top + 1, math.ceil(y + height))
+    return pixels[top:bottom, left:right]
+
+
+def write_overlay(file: IO[bytes], labels: Labels, frames: Iterable[tuple[str, Picture]]) -> None:
+    """An MP4 video of these frames, at their own times, with the detections drawn on them."""
+    images = {image.name: image for image in labels.images}
+
+    def drawn(name: str, picture: Picture) -> tuple[float, Array]:
+        drawing = draw_detections(picture, images[name].detections, labels.point_names)
+        return images[name].time or 0, np.asarray(drawing)
+
+    write_video(file, (drawn(*frame) for frame in frames))

@@ -1,0 +1,1 @@
+"""Paths and URLs, file names, and text files."""

@@ -1,0 +1,1 @@
+"""What a user gives as INPUT: images, video, depth, graphs and galleries."""

@@ -1,0 +1,33 @@
+"""One image, frame or graph of an input, named by the digest of its content."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+
+@dataclass(frozen=True)
+class File:
+    """A file, and the digest that its bytes had when the input was scanned."""
+
+    location: str
+    digest: str
+
+
+@dataclass(frozen=True)
+class Item:
+    """One image, frame or graph.
+
+    Attributes:
+        digest: Of all that its graph depends on. Duplicates share it.
+        file: None for an item in memory.
+        data: A `Picture` or a `Graph` in memory, or the `Video` of a frame.
+        companions: Its depth map or mask, by role.
+    """
+
+    name: str
+    digest: str
+    file: File | None = None
+    data: Any = field(default=None, repr=False, compare=False)
+    frame: int | None = None
+    time: float | None = None
+    companions: Mapping[str, File] = field(default_factory=dict)

@@ -1,0 +1,294 @@
+"""What an INPUT holds: each image, frame or graph, with the digest of its content."""
+
+import os
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from itertools import takewhile
+from typing import Any
+
+import xxhash
+
+from partgraph.core.errors import InputError, UnreadableFile
+from partgraph.core.graph import Graph
+from partgraph.data.files import locations
+from partgraph.data.files.names import NameIndex, stem
+from partgraph.data.inputs import graphs, images, video
+from partgraph.data.inputs.depth import is_depth_name
+from partgraph.data.inputs.items import File, Item
+from partgraph.data.store.archive import digest
+from partgraph.data.store.outputs import STATE, Outputs
+
+Mapper = Callable[[Callable[[Any], Any], Sequence[Any]], list[Any]]
+_FILES_A_JOB = 64
+
+
+@dataclass(frozen=True)
+class Inputs:
+    """The items of one INPUT, in the order of their names.
+
+    Attributes:
+        source: Its absolute path or URL; empty for items in memory.
+        kind: "image", "video" or "graph".
+        skipped: Why some files could not even be read, by name.
+    """
+
+    source: str
+    kind: str
+    items: tuple[Item, ...]
+    skipped: Mapping[str, str] = field(default_factory=dict)
+
+    @property
+    def title(self) -> str:
+        """What to call this input in a message."""
+        return self.source or "the input"
+
+    @property
+    def names(self) -> list[str]:
+        """The items' names."""
+        return [item.name for item in self.items]
+
+    @cached_property
+    def distinct(self) -> tuple[Item, ...]:
+        """Each content once, in an order that no renaming changes."""
+        first = {item.digest: item for item in reversed(self.items)}
+        return tuple(first[key] for key in sorted(first))
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """A digest of names and contents together."""
+        return digest([f"{item.digest} {item.name}" for item in self.items], self.skipped)
+
+    @cached_property
+    def _by_name(self) -> dict[str, Item]:
+        return {item.name: item for item in self.items}
+
+    def named(self, typed: str) -> Item:
+        """The item that a user means by a name or a frame number."""
+        number = video.frame_number(typed) if self.kind == "video" else None
+        wanted = typed if number is None else video.frame_name(number)
+        if wanted not in self._by_name:
+            wanted = NameIndex([*self._by_name, *self.skipped]).find(wanted) or wanted
+        if wanted in self.skipped:
+            raise UnreadableFile(wanted, self.skipped[wanted])
+        if wanted not in self._by_name:
+            frames = f", whose frames are 0 to {self.items[-1].frame}" * (self.kind == "video")
+            raise InputError(f"'{typed}' is not in {self.title}{frames}.")
+        return self._by_name[wanted]
+
+    def only(self, names: Iterable[str]) -> "Inputs":
+        """The items with these names."""
+        wanted = set(names)
+        return replace(self, items=tuple(item for item in self.items if item.name in wanted))
+
+    def paired(self, role: str, folder: str | os.PathLike[str], optional: bool = False) -> "Inputs":
+        """Give each item the file in `folder` that has its path, whatever the suffix."""
+        root = locations.absolute(folder)
+        accepted = is_depth_name if role == "depth" else images.is_image_name
+        sizes = {name: size for name, size in locations.list_files(root).items() if accepted(name)}
+        if not sizes:
+            raise InputError(f"The {role} folder {root} is missing, or holds no {role} files.")
+        by_stem = defaultdict(list)
+        for name in sizes:
+            by_stem[stem(name)].append(name)
+        nested = root.startswith(self.source + "/")
+        items = [i for i in self.items if not (nested and _is_below(i.file, root))]
+        partners = {}
+        for item in items:
+            found = [item.name] if item.name in sizes else by_stem[stem(item.name)]
+            if len(found) > 1:
+                raise InputError(f"{item.name} has two {role} files: {found[0]} and {found[1]}.")
+            if found:
+                partners[item.name] = found[0]
+            elif not optional:
+                raise InputError(f"{item.name} has no {role} file of the same name in {root}.")
+        used = {name: (f"{root}/{name}", sizes[name]) for name in partners.values()}
+        files, failures = _digest_all(used, _on_threads)
+        for name, reason in failures.items():
+            raise UnreadableFile(f"{root}/{name}", reason)
+        for index, item in enumerate(items):
+            if item.name in partners:
+                file = files[partners[item.name]]
+                joint = _text_digest(f"{item.digest} {role} {file.digest}")
+                companions = {**item.companions, role: file}
+                items[index] = replace(item, digest=joint, companions=companions)
+        return replace(self, items=tuple(items))
+
+
+def scan(
+    source: Any,
+    exclude: Iterable[str] = (),
+    kinds: Sequence[str] = ("image",),
+    mapper: Mapper | None = None,
+) -> Inputs:
+    """List and digest a folder, a file, or a list or dictionary of paths, arrays or graphs.
+
+    Args:
+        exclude: Folders to leave out, if they lie within `source`.
+        kinds: What the caller can use. A folder counts as graphs only if it holds no image.
+        mapper: Runs the digesting; by default, threads do.
+    """
+    if not isinstance(source, str | os.PathLike):
+        return _scan_objects(source, kinds)
+    root = locations.absolute(source)
+    try:
+        if not locations.is_file(root):
+            sizes = _list_folder(root, exclude)
+            located = {name: (f"{root}/{name}", size) for name, size in sizes.items()}
+        elif "video" in kinds and video.is_video_name(root):
+            return _scan_video(root)
+        else:
+            located = {os.path.basename(root): (root, 0)}
+    except InputError:
+        raise
+    except Exception as error:  # Each remote file system has error types of its own.
+        place = getattr(error, "filename", None) or root
+        raise InputError(f"{place} cannot be read: {locations.cause(error)}.") from error
+    return _scan_files(root, located, kinds, mapper or _on_threads)
+
+
+def _list_folder(root: str, exclude: Iterable[str]) -> dict[str, int]:
+    """The files below `root`, without any that partgraph wrote there."""
+    resolve = str if locations.is_url(root) else os.path.realpath
+    excluded = {resolve(folder) for folder in exclude} - {resolve(root)}
+
+    def ignore(folder: str) -> bool:
+        parent, name = os.path.split(folder)
+        ours = os.path.isdir(f"{parent}/{STATE}") and name in Outputs(parent).owned()
+        return ours or name.startswith(".") or resolve(folder) in excluded
+
+    sizes = locations.list_files(root, ignore)
+    if locations.is_url(root):
+        below = tuple(folder.removeprefix(root + "/") + "/" for folder in excluded)
+        return {name: size for name, size in sizes.items() if not name.startswith(below)}
+    if not os.path.isdir(root):
+        raise InputError(f"There is no folder or file at {root}.")
+    folders = {os.path.dirname(name) for name in sizes}
+    ours = {os.path.join(at, name) for at in folders for name in Outputs(f"{root}/{at}").owned()}
+    return {name: size for name, size in sizes.items() if name not in ours}
+
+
+def _scan_files(
+    root: str, located: Mapping[str, tuple[str, int]], kinds: Sequence[str], mapper: Mapper
+) -> Inputs:
+    for kind, accepts in (("image", images.is_image_name), ("graph", graphs.is_graph_name)):
+        chosen = {name: place for name, place in located.items() if accepts(name)}
+        if chosen and kind in kinds:
+            files, skipped = _digest_all(chosen, mapper)
+            if not files:
+                raise UnreadableFile(*next(iter(skipped.items())))
+            items = tuple(Item(name, file.digest, file) for name, file in files.items())
+            return Inputs(root, kind, items, skipped)
+    wanted = "images" if "image" in kinds else "GraphML or node-link JSON files"
+    videos = [name for name in located if video.is_video_name(name)] if "video" in kinds else []
+    advice = f"; for a video, give the file itself, such as {videos[0]}" if videos else ""
+    raise InputError(f"There are no {wanted} in {root or 'the input'}{advice}.")
+
+
+def _scan_video(location: str) -> Inputs:
+    with locations.open_file(location) as opened:
+        found = video.scan_video(opened, location)
+    file = File(location, _file_digest(location))
+    items = (
+        Item(video.frame_name(n), _text_digest(f"{file.digest} {n}"), file, found, n, time)
+        for n, time in enumerate(found.times.tolist())
+    )
+    return Inputs(location, "video", tuple(items))
+
+
+def _scan_objects(source: Any, kinds: Sequence[str]) -> Inputs:
+    shape = getattr(source, "shape", None)
+    single = len(shape) < 3 or (len(shape) == 3 and shape[2] <= 4) if shape else False
+    if single or hasattr(source, "is_directed") or not isinstance(source, Iterable):
+        source = [source]
+    named = isinstance(source, Mapping)
+    objects = {str(name): one for name, one in (source.items() if named else enumerate(source))}
+    if not objects:
+        raise InputError("The input is empty.")
+    if all(isinstance(one, str | os.PathLike) for one in objects.values()):
+        paths = [locations.absolute(one) for one in objects.values()]
+        root = _common_folder(paths)
+        names = list(objects) if named else [path.removeprefix(root + "/") for path in paths]
+        files, skipped = _digest_all(
+            {name: (path, 0) for name, path in zip(names, paths, strict=True)}, _on_threads
+        )
+        if not files:
+            raise UnreadableFile(*next(iter(skipped.items())))
+        kind = "graph" if all(map(graphs.is_graph_name, paths)) else "image"
+        items = [Item(name, file.digest, file) for name, file in files.items()]
+        inputs = Inputs("" if named else root, kind, tuple(items), skipped)
+    else:
+        data = {name: _as_data(name, one) for name, one in objects.items()}
+        found = {"graph" if isinstance(one, Graph) else "image" for one in data.values()}
+        if len(found) > 1:
+            raise InputError("The input mixes images and graphs.")
+        items = [Item(name, digest(one), data=one) for name, one in data.items()]
+        inputs = Inputs("", found.pop(), tuple(items))
+    if inputs.kind not in kinds:
+        raise InputError(f"The input holds {inputs.kind}s, and this needs {kinds[0]}s.")
+    return inputs
+
+
+def _common_folder(paths: Sequence[str]) -> str:
+    levels = zip(*(path.split("/")[:-1] for path in paths), strict=False)
+    return "/".join(names[0] for names in takewhile(lambda names: len(set(names)) == 1, levels))
+
+
+def _as_data(name: str, one: Any) -> Any:
+    if isinstance(one, Graph):
+        return one
+    if hasattr(one, "is_directed"):
+        return graphs.from_networkx(one, f"graph {name}")
+    try:
+        return images.as_picture(one)
+    except InputError as error:
+        raise InputError(f"Image {name}: {error}") from None
+
+
+def _digest_all(
+    located: Mapping[str, tuple[str, int]], mapper: Mapper
+) -> tuple[dict[str, File], dict[str, str]]:
+    """Each file's digest, or why it has none. Every byte is read: times and sizes can lie."""
+    places = list(located.values())
+    jobs = [places[start : start + _FILES_A_JOB] for start in range(0, len(places), _FILES_A_JOB)]
+    results = [result for batch in mapper(_digest_batch, jobs) for result in batch]
+    named = list(zip(located, results, strict=True))
+    files = {name: result for name, result in named if isinstance(result, File)}
+    return files, {name: result for name, result in named if isinstance(result, str)}
+
+
+def _digest_batch(places: Sequence[tuple[str, int]]) -> list[File | str]:
+    results: list[File | str] = []
+    for location, size in places:
+        try:
+            images.check_file_size(size, location)
+            results.append(File(location, _file_digest(location)))
+        except UnreadableFile as error:
+            results.append(error.reason)
+        except (FileNotFoundError, PermissionError, IsADirectoryError) as error:
+            results.append(f"the file cannot be read ({locations.cause(error)})")
+    return results
+
+
+def _on_threads(function: Callable[[Any], Any], jobs: Sequence[Any]) -> list[Any]:
+    remote = bool(jobs) and locations.is_url(jobs[0][0][0])
+    with ThreadPoolExecutor(16 if remote else 1) as pool:
+        return list(pool.map(function, jobs))
+
+
+def _file_digest(location: str) -> str:
+    hasher = xxhash.xxh3_128()
+    with locations.open_file(location) as file:
+        while block := file.read(1 << 22):
+            hasher.update(block)
+    return hasher.hexdigest()
+
+
+def _text_digest(text: str) -> str:
+    return xxhash.xxh3_128_hexdigest(text.encode())
+
+
+def _is_below(file: File | None, folder: str) -> bool:
+    return file is not None and file.location.startswith(folder + "/")

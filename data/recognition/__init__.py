@@ -1,0 +1,1 @@
+"""Shapes as recognition keeps them, and its results."""

@@ -1,0 +1,1 @@
+"""What partgraph keeps: the cache, output folders, models and indexes."""

@@ -1,0 +1,162 @@
+"""Values as Zarr groups: zipped and sealed for the cache, as folders for models and indexes.
+
+A group holds one flat array for each field of arrays, and `tree`, the JSON text that describes
+the rest. Zarr reads a missing chunk as zeros and misses a flipped bit, so each form has a digest.
+"""
+
+import io
+import json
+import os
+import zipfile
+from pathlib import Path
+from typing import Any, TypeVar
+
+import numpy as np
+import xxhash
+
+from partgraph.core.errors import InputError
+from partgraph.data.files import locations
+from partgraph.data.store.trees import Arrays, flatten, structure, unflatten
+
+Value = TypeVar("Value")
+
+_DIGEST_LENGTH = 32
+METADATA = "zarr.json"
+_TREE = "tree"
+
+
+def digest(*values: object) -> str:
+    """32 hexadecimal digits that depend on the content of `values` alone."""
+    return digest_of(arrays_of(values))
+
+
+def to_zip(value: object) -> bytes:
+    """A zipped Zarr group, whose comment is the digest of all the bytes before it.
+
+    None is a zip with no members, which can be told without loading Zarr.
+    """
+    files = {} if value is None else to_zarr(arrays_of(value), {})
+    buffer = io.BytesIO()
+    with zipfile.ZipFile(buffer, "w") as archive:
+        for name, content in sorted(files.items()):
+            archive.writestr(zipfile.ZipInfo(name), content)
+        archive.comment = bytes(_DIGEST_LENGTH)
+    body = buffer.getvalue()[:-_DIGEST_LENGTH]
+    return body + xxhash.xxh3_128_hexdigest(body).encode()
+
+
+def is_intact(content: bytes) -> bool:
+    """Whether these are the very bytes that `to_zip` made."""
+    body = memoryview(content)[:-_DIGEST_LENGTH]
+    return content[-_DIGEST_LENGTH:] == xxhash.xxh3_128_hexdigest(body).encode()
+
+
+def from_zip(content: bytes, hint: Any) -> Any:
+    """The value in an intact archive."""
+    with zipfile.ZipFile(io.BytesIO(content)) as archive:
+        files = {name: archive.read(name) for name in archive.namelist()}
+    return structure(plain_of(from_zarr(files)), hint) if files else None
+
+
+def save_portable(path: str | os.PathLike[str], value: object, kind: str, version: int) -> None:
+    """Write `value` as a new Zarr folder that says what it is, and in which format."""
+    arrays = arrays_of(value)
+    attributes = {"partgraph": kind, "format": version, "digest": digest_of(arrays)}
+    Path(path).mkdir(parents=True)
+    for name, content in to_zarr(arrays, attributes).items():
+        file = Path(path, name)
+        file.parent.mkdir(parents=True, exist_ok=True)
+        file.write_bytes(content)
+
+
+def _stated_digest(location: str, kind: str, version: int) -> str:
+    """The digest that a folder states for itself, if its kind and format can be read."""
+    try:
+        attributes = json.loads(locations.read_bytes(f"{location}/{METADATA}"))["attributes"]
+        found, written, stated = (attributes[key] for key in ("partgraph", "format", "digest"))
+        newer = written > version
+    except (FileNotFoundError, NotADirectoryError) as error:
+        message = f"There is no {kind} at {location}. Give the path of a folder {kind}.zarr."
+        raise InputError(message) from error
+    except (ValueError, KeyError, TypeError) as error:
+        raise _damaged(location, kind) from error
+    if found != kind:
+        raise InputError(f"{location} is a partgraph {found}, and this needs the {kind}.")
+    if newer:
+        raise InputError(
+            f"{location} has format {written}, newer than the format {version} "
+            "that this partgraph reads. Upgrade partgraph."
+        )
+    if written < 1:
+        raise _damaged(location, kind)
+    return str(stated)
+
+
+def load_portable(
+    path: str | os.PathLike[str], hint: type[Value], kind: str, version: int
+) -> Value:
+    """Read what `save_portable` wrote, or refuse it by name."""
+    location = locations.absolute(path)
+    stated = _stated_digest(location, kind, version)
+    names = locations.list_files(location)
+    files = {name: locations.read_bytes(f"{location}/{name}") for name in names}
+    try:
+        arrays = from_zarr(files)
+        if digest_of(arrays) == stated:
+            value: Value = structure(plain_of(arrays), hint)
+            return value
+    except Exception as error:  # Zarr and its codecs raise all kinds of errors on bad bytes.
+        raise _damaged(location, kind) from error
+    raise _damaged(location, kind)
+
+
+def _damaged(location: str, kind: str) -> InputError:
+    return InputError(f"{location} is damaged, or is no partgraph {kind}. Copy or make it again.")
+
+
+def arrays_of(value: object) -> Arrays:
+    """The flat arrays of a value, and its JSON text as one more."""
+    tree, arrays = flatten(value)
+    text = json.dumps(tree, separators=(",", ":")).encode()
+    return arrays | {_TREE: np.frombuffer(text, np.uint8)}
+
+
+def plain_of(arrays: Arrays) -> Any:
+    """Undo `arrays_of`, as dictionaries, tuples and arrays."""
+    return unflatten(json.loads(arrays[_TREE].tobytes()), arrays)
+
+
+def digest_of(arrays: Arrays) -> str:
+    """Of their names, types and bytes."""
+    hasher = xxhash.xxh3_128()
+    for name, array in sorted(arrays.items()):
+        hasher.update(f"{name} {array.dtype.name} {array.size}".encode())
+        hasher.update(array.view(np.uint8).data)
+    return hasher.hexdigest()
+
+
+def to_zarr(arrays: Arrays, attributes: dict[str, Any]) -> dict[str, bytes]:
+    """The files of a Zarr group, by name."""
+    import zarr
+
+    files: dict[str, Any] = {}
+    store = zarr.storage.MemoryStore(files)
+    zarr.create_group(store, zarr_format=3, attributes=attributes | {"arrays": sorted(arrays)})
+    for name, array in arrays.items():
+        zarr.create_array(store, name=name, data=array, chunks=(max(array.size, 1),), zarr_format=3)
+    return {name: buffer.to_bytes() for name, buffer in files.items()}
+
+
+def from_zarr(files: dict[str, bytes]) -> Arrays:
+    """Undo `to_zarr`."""
+    import zarr
+    from zarr.buffer import default_buffer_prototype
+
+    buffer = default_buffer_prototype().buffer
+    buffers = {name: buffer.from_bytes(content) for name, content in files.items()}
+    store = zarr.storage.MemoryStore(buffers, read_only=True)
+    names = json.loads(files[METADATA])["attributes"]["arrays"]
+    return {
+        name: np.asarray(zarr.open_array(store, path=name, mode="r", zarr_format=3)[...])
+        for name in names
+    }

@@ -1,0 +1,128 @@
+"""What `model.zarr` and `index.zarr` share: a checked document in a Zarr folder.
+
+A schema says what a format holds, apart from the classes in memory, so that those can change
+freely. A migration turns a document of one format into one of the next.
+"""
+
+import json
+import os
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Generic, TypeVar
+
+import numpy as np
+import pydantic
+
+from partgraph.core.errors import InputError
+from partgraph.data.files import locations
+from partgraph.data.store import archive
+
+Document = TypeVar("Document", bound="Record")
+Migration = Callable[[dict[str, Any]], dict[str, Any]]
+
+
+class Record(pydantic.BaseModel):
+    """A part of a schema. An unknown field is an error."""
+
+    model_config = pydantic.ConfigDict(extra="forbid", frozen=True, defer_build=True)
+
+
+def array(dtype: type, *shape: int | None) -> Any:
+    """Validates a field as a finite array of this type and shape, where None is any length."""
+
+    def check(value: Any) -> Any:
+        if not isinstance(value, np.ndarray) or not np.can_cast(value.dtype, dtype, "same_kind"):
+            raise ValueError(f"it must be an array of {np.dtype(dtype).name}")
+        sides = zip(shape, value.shape, strict=False)
+        if value.ndim != len(shape) or any(side not in (None, found) for side, found in sides):
+            wanted = ", ".join("any" if side is None else str(side) for side in shape)
+            raise ValueError(f"its shape is {value.shape}, and must be ({wanted})")
+        if not np.isfinite(value).all():
+            raise ValueError("it holds NaN or infinity")
+        return value.astype(dtype, copy=False)
+
+    return pydantic.PlainValidator(check)
+
+
+def require(condition: object, what: str) -> None:
+    """Fail a record's validation unless its fields agree."""
+    if not condition:
+        raise ValueError(what)
+
+
+@dataclass(frozen=True)
+class Format(Generic[Document]):
+    """One kind of portable folder.
+
+    Attributes:
+        schema: Of the current format.
+        migrations: From format 1 to 2, from 2 to 3, and so on.
+    """
+
+    kind: str
+    schema: type[Document]
+    migrations: Sequence[Migration]
+
+    @property
+    def version(self) -> int:
+        """The format that is written."""
+        return len(self.migrations) + 1
+
+    def save(self, path: str | os.PathLike[str], document: Document) -> None:
+        """Write a new folder that says what it is, and in which format."""
+        arrays = archive.arrays_of(document.model_dump())
+        said = {"partgraph": self.kind, "format": self.version, "digest": archive.digest_of(arrays)}
+        Path(path).mkdir(parents=True)
+        for name, content in archive.to_zarr(arrays, said).items():
+            file = Path(path, name)
+            file.parent.mkdir(parents=True, exist_ok=True)
+            file.write_bytes(content)
+
+    def load(self, path: str | os.PathLike[str]) -> Document:
+        """Read a folder of this or an earlier format, or refuse it by name."""
+        location = locations.absolute(path)
+        written, digest = self._header(location)
+        names = locations.list_files(location)
+        files = {name: locations.read_bytes(f"{location}/{name}") for name in names}
+        try:
+            arrays = archive.from_zarr(files)
+            require(archive.digest_of(arrays) == digest, "the digest differs")
+            document = archive.plain_of(arrays)
+            for migrate in self.migrations[written - 1 :]:
+                document = migrate(document)
+            return self.schema.model_validate(document)
+        except pydantic.ValidationError as errors:
+            error = errors.errors()[0]
+            field = ".".join(map(str, error["loc"])) or "its content"
+            cause = error["msg"].removeprefix("Value error, ")
+            raise InputError(f"{location} is not a valid {self.kind}: {field}: {cause}.") from None
+        except Exception as error:  # Zarr and its codecs raise all kinds of errors on bad bytes.
+            raise self._damaged(location) from error
+
+    def _header(self, location: str) -> tuple[int, str]:
+        """The format and the digest that a folder states, if it can be read here."""
+        try:
+            content = locations.read_bytes(f"{location}/{archive.METADATA}")
+            attributes = json.loads(content)["attributes"]
+            kind, written, digest = (attributes[key] for key in ("partgraph", "format", "digest"))
+            newer = written > self.version
+        except (FileNotFoundError, NotADirectoryError) as error:
+            advice = f"Give the path of a folder {self.kind}.zarr."
+            raise InputError(f"There is no {self.kind} at {location}. {advice}") from error
+        except (ValueError, KeyError, TypeError) as error:
+            raise self._damaged(location) from error
+        if kind != self.kind:
+            raise InputError(f"{location} is a partgraph {kind}, and this needs the {self.kind}.")
+        if newer:
+            raise InputError(
+                f"{location} has format {written}, newer than the format {self.version} "
+                "that this partgraph reads. Upgrade partgraph."
+            )
+        if written < 1:
+            raise self._damaged(location)
+        return written, str(digest)
+
+    def _damaged(self, location: str) -> InputError:
+        advice = "Copy or make it again."
+        return InputError(f"{location} is damaged, or is no partgraph {self.kind}. {advice}")

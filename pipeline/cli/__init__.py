@@ -1,0 +1,1 @@
+"""The `partgraph` command. Nothing heavy is imported until a command runs."""

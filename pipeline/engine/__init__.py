@@ -1,0 +1,1 @@
+"""What runs any job: Luigi tasks, Dask workers, progress and the record of a run."""

@@ -1,0 +1,161 @@
+"""A run, and the Luigi task that each box of its flow is.
+
+A task's key is the digest of what it `uses`: upstream tasks, the settings that it reads, and its
+version. Luigi notices no changed input, but a changed input makes a new key, and so a new task.
+"""
+
+import time
+import uuid
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+import luigi
+from luigi.task_register import Register
+
+from partgraph.data.inputs.listing import Inputs, scan
+from partgraph.data.store.archive import digest
+from partgraph.data.store.cache import Store
+from partgraph.data.store.outputs import Outputs
+from partgraph.pipeline.engine.progress import Progress
+from partgraph.pipeline.engine.settings import Settings
+from partgraph.pipeline.engine.workers import Threads
+from partgraph.stages.batches import Workers
+
+
+class Run:
+    """One execution of a job.
+
+    Attributes:
+        tasks: All that the job planned, each after those it needs.
+        facts: More entries for run.json, which a job's `write` may add.
+        error: What stopped the run. It is kept from Luigi, which would only log it.
+    """
+
+    def __init__(self, job: Settings, progress: Progress | None = None) -> None:
+        self.job = job
+        self.progress = progress or Progress()
+        self.outputs = Outputs(job.output) if job.output else None
+        default = f"{job.output}/cache" if job.output else f"memory://partgraph-{uuid.uuid4().hex}"
+        self.store = Store(job.cache or default)
+        self.workers: Workers = Threads(job.workers, self.progress)
+        self.tasks: list[Task] = []
+        self.error: Exception | None = None
+        self.scans: list[Inputs] = []
+        self.facts: dict[str, Any] = {}
+
+    def scan(
+        self,
+        source: Any,
+        kinds: Sequence[str] = ("image",),
+        exclude: Iterable[Any] = (),
+    ) -> Inputs:
+        """List an input, leaving out this run's own output and cache, and the `exclude` folders."""
+        folders = [self.job.output, self.store.location, *exclude]
+        mapper = None if isinstance(self.workers, Threads) else self.workers.map
+        inputs = scan(source, [one for one in folders if isinstance(one, str)], kinds, mapper)
+        self.scans.append(inputs)
+        return inputs
+
+    def survey(self) -> None:
+        """Look at the cache, and decide which tasks are complete."""
+        for task in self.tasks:
+            task.forget()
+            task.done = all(need.done for need in task.needs) and task.stored()
+
+    def stages(self) -> dict[str, dict[str, Any]]:
+        """run.json's counts and times, for the stages that have ended."""
+        stages: dict[str, dict[str, Any]] = {}
+        for task in self.tasks:
+            if task.done:
+                counts = stages.setdefault(task.stage, {"computed": 0, "reused": 0, "seconds": 0.0})
+                computed = min(task.computed, task.units())
+                counts["computed"] += computed
+                counts["reused"] += task.units() - computed
+                counts["seconds"] = round(counts["seconds"] + task.seconds, 3)
+        return stages
+
+    def skipped(self) -> list[dict[str, str]]:
+        """run.json's list of the files that could not be used."""
+        found = {entry for inputs in self.scans for entry in inputs.skipped.items()}
+        for task in self.tasks:
+            if task.done:
+                found |= task.failures().items()
+        return [{"file": file, "reason": reason} for file, reason in sorted(found)]
+
+
+class Fresh(Register):
+    """Luigi keeps one instance of each task for ever, which would outlive changes to its input."""
+
+    def __call__(cls, *arguments: Any, **keywords: Any) -> Any:
+        return type.__call__(cls, *arguments, **keywords)
+
+
+class Task(luigi.Task, metaclass=Fresh):
+    """One box of the flow.
+
+    Attributes:
+        place: The file or folder in the cache that it writes.
+        ingredients: The digest of each thing that it uses, from which `status` tells what changed.
+    """
+
+    task_namespace = "partgraph"
+    place = ""
+
+    def __init__(
+        self, run: Run, stage: str, uses: Mapping[str, Any], after: Iterable["Task"] = ()
+    ) -> None:
+        super().__init__()
+        self.owner, self.stage = run, stage
+        self.needs = [*(used for used in uses.values() if isinstance(used, Task)), *after]
+        self.ingredients = {
+            name: used.key if isinstance(used, Task) else digest(used)
+            for name, used in sorted(uses.items())
+        }
+        self.key: str = digest(stage, self.ingredients)
+        self.task_id = f"{stage} {1 + sum(task.stage == stage for task in run.tasks)}"
+        self.done, self.computed, self.seconds = False, 0, 0.0
+        run.tasks.append(self)
+
+    def __hash__(self) -> int:
+        return id(self)
+
+    def requires(self) -> list["Task"]:
+        return self.needs
+
+    def complete(self) -> bool:
+        return self.done
+
+    def run(self) -> None:
+        if self.owner.error is not None:
+            return
+        started = time.perf_counter()
+        try:
+            if not self.stored():
+                self.compute()
+            self.done = True
+        except Exception as error:
+            self.owner.error = error
+        self.seconds += time.perf_counter() - started
+
+    def stored(self) -> bool:
+        """Whether the artifact is there."""
+        raise NotImplementedError
+
+    def compute(self) -> None:
+        """Make and commit the artifact."""
+        raise NotImplementedError
+
+    def files(self) -> set[str]:
+        """The artifact's files in the cache."""
+        return set()
+
+    def units(self) -> int:
+        """What the task counts for in run.json."""
+        return 1
+
+    def failures(self) -> dict[str, str]:
+        """Why some of its items have no value, by name."""
+        return {}
+
+    def forget(self) -> None:
+        """Drop what is remembered about the cache."""

@@ -1,0 +1,5 @@
+"""The errors that the API raises."""
+
+from partgraph.core.errors import InputError, PartgraphError
+
+__all__ = ["InputError", "PartgraphError"]

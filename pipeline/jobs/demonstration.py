@@ -1,0 +1,69 @@
+"""`demo`: the real pipeline on composed scenes, scored against their known truth."""
+
+import os
+from dataclasses import replace
+from typing import Any
+
+from partgraph.core import boxes
+from partgraph.core.errors import InputError
+from partgraph.data.annotations.coco import write_coco
+from partgraph.data.annotations.labels import Labels
+from partgraph.data.demo import CREDITS, compose_demo
+from partgraph.data.store.outputs import Outputs
+from partgraph.data.weights import load_network
+from partgraph.pipeline.engine.progress import choose
+from partgraph.pipeline.engine.running import Outcome, execute
+from partgraph.pipeline.jobs import publishing
+from partgraph.pipeline.jobs.mining import MineJob
+from partgraph.pipeline.results import Result
+
+
+def demo(
+    output: str | os.PathLike[str] = "demo-out", *, progress: bool = False, **settings: Any
+) -> Result:
+    """Compose scenes into `output`/images, with `truth.json` beside them, and mine the cup.
+
+    Args:
+        settings: Any of `mine`. With no `features`, and no weights to be had, it uses `sift`.
+    """
+    return publishing.result_of(demonstrate(output, progress=progress, **settings))
+
+
+def demonstrate(output: str | os.PathLike[str], progress: bool, **settings: Any) -> Outcome:
+    """`demo`, with its summary."""
+    shown, outputs = choose(progress), Outputs(output)
+    outputs.check_free(["images", "truth.json", "model.zarr", "run.json", *publishing.FILES])
+    if not any(settings.get(name) for name in ("features", "weights")):
+        try:
+            load_network()
+        except InputError:
+            shown.say("The DINOv2 weights cannot be fetched, so the demo uses --features sift.")
+            settings["features"] = "sift"
+    scenes = compose_demo()
+    marks = {"template": scenes.template, "box": scenes.box, "points": scenes.points}
+    names = {"point_names": scenes.truth.point_names, "category": scenes.truth.category}
+    job = MineJob.of(input=outputs.folder / "images", output=output, **marks | names | settings)
+    with outputs.staging() as folder:
+        (folder / "images").mkdir()
+        for name, content in scenes.images.items():
+            (folder / "images" / name).write_bytes(content)
+        (folder / "images" / "CREDITS.txt").write_text(CREDITS, "utf-8")
+        (folder / "truth.json").write_bytes(write_coco(scenes.truth, "The demo's true cups"))
+    outcome = execute(job, shown)
+    return replace(outcome, summary=[*outcome.summary, _verdict(outcome.result, scenes.truth)])
+
+
+def _verdict(result: Result, truth: Labels) -> str:
+    hits, rightly_empty = [], []
+    for image in truth.images:
+        best = result[image.name].best
+        if image.detections:
+            hits.append(
+                best is not None and boxes.overlap(best.box, image.detections[0].box) >= 0.5
+            )
+        else:
+            rightly_empty.append(best is None)
+    return (
+        f"Against the truth: the cup is found in {sum(hits)} of the {len(hits)} scenes that have "
+        f"it, and {sum(rightly_empty)} of the {len(rightly_empty)} others are left unlabelled."
+    )

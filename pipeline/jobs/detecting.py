@@ -1,0 +1,79 @@
+"""`detect`: apply a mined model to other images."""
+
+import os
+from functools import partial
+from typing import Any
+
+from partgraph.core.errors import InputError
+from partgraph.core.mining import Model
+from partgraph.data.store.models import load_model
+from partgraph.pipeline.engine.artifacts import Publish
+from partgraph.pipeline.engine.flow import Run
+from partgraph.pipeline.engine.running import execute
+from partgraph.pipeline.engine.settings import Images
+from partgraph.pipeline.jobs import labelling, publishing
+from partgraph.pipeline.jobs.extraction import extract_graphs
+from partgraph.pipeline.jobs.labelling import LabelJob
+from partgraph.pipeline.results import Detector, Result
+from partgraph.stages.batches import Held
+from partgraph.stages.extract import OWN_GRAPHS
+
+
+class DetectJob(LabelJob):
+    """The settings of `detect`."""
+
+    kind = "detect"
+
+    model: Images
+
+    def plan(self, run: Run) -> Publish[Result]:
+        """extract -> detect -> report"""
+        load = self._model()
+        features = load().schema.front_end
+        kinds = ("graph",) if features == OWN_GRAPHS else ("image", "video")
+        inputs = run.scan(self.input, kinds, exclude=[self.depth])
+        inputs = self.with_depth(inputs.only(inputs.names[:: self.stride]), features, self.depth)
+        graphs = extract_graphs(run, inputs, features, self.weights, *self.intrinsics(features))
+        found = labelling.detect_in(graphs, load, load.digest)
+        return Publish(
+            run,
+            publishing.FILES,
+            {"detections": found},
+            lambda: publishing.collect(self, found, load()),
+            partial(publishing.write, run),
+        )
+
+    def _model(self) -> Held[Model]:
+        model = self.model
+        if isinstance(model, str):
+            return Held(load_model(model))
+        while isinstance(model, Result | Detector):
+            model = model.model
+        if not isinstance(model, Model):
+            raise InputError("The model must be a path, or what mine or load_model returned.")
+        return Held(model)
+
+
+def detect(
+    model: str | os.PathLike[str] | Detector | Result,
+    input: Any,
+    output: str | os.PathLike[str] | None = None,
+    *,
+    min_score: float | None = None,
+    progress: bool = False,
+    **settings: Any,
+) -> Result:
+    """Label images with a mined model.
+
+    Args:
+        model: The path of a `model.zarr`, or what `mine` or `load_model` returned.
+        input: A folder, video file or URL; or a list or dictionary of paths, arrays or graphs.
+        output: The folder for the files. Without one, none is written.
+        min_score: The least score to keep. By default the model's threshold.
+        settings: Any other setting of docs/settings.md, such as `cache`, `workers` or `stride`.
+    """
+    held = model.model if isinstance(model, Result) else model
+    if isinstance(held, Detector):
+        settings.setdefault("weights", held.weights)
+    job = DetectJob.of(model=model, input=input, output=output, min_score=min_score, **settings)
+    return publishing.result_of(execute(job, progress))

@@ -1,0 +1,60 @@
+"""The settings and the detect task that `mine` and `detect` share."""
+
+from collections.abc import Callable
+from functools import partial
+
+from pydantic import Field
+
+from partgraph.core import mining
+from partgraph.core.errors import InputError
+from partgraph.core.features import front_end
+from partgraph.core.graph import Graph
+from partgraph.core.mining import Model
+from partgraph.core.picture import Camera
+from partgraph.data.files.text import read_file
+from partgraph.data.inputs.depth import Unit, metres_per_count, read_camera
+from partgraph.data.inputs.listing import Inputs
+from partgraph.pipeline.engine.artifacts import PerItem
+from partgraph.pipeline.engine.flow import Task
+from partgraph.pipeline.engine.job import Job
+from partgraph.pipeline.engine.settings import Images, Location
+from partgraph.pipeline.jobs.extraction import extractor_of
+from partgraph.pipeline.results import check_depth
+from partgraph.stages.detect import Candidates, find
+
+
+class LabelJob(Job):
+    """The settings that `mine` and `detect` share; docs/settings.md describes them."""
+
+    input: Images
+    depth: Location | None = None
+    camera: Location | None = None
+    depth_unit: str | float | None = None
+    weights: Location | None = None
+    stride: int = Field(1, ge=1)
+    min_score: float | None = Field(None, ge=0, le=1)
+
+    def with_depth(self, inputs: Inputs, features: str, folder: str | None) -> Inputs:
+        """The inputs with their depth maps, if these features read any."""
+        if folder and front_end(features).needs_depth:
+            if not self.camera:
+                raise InputError(f"The depth in {folder} needs intrinsics: give --camera FILE.")
+            inputs = inputs.paired("depth", folder)
+        check_depth(features, inputs)
+        return inputs
+
+    def intrinsics(self, features: str) -> tuple[Camera | None, Unit]:
+        """The camera and the depth unit, if these features read them."""
+        if not self.camera or not front_end(features).needs_depth:
+            return None, None
+        camera, unit = read_camera(read_file(self.camera), self.camera)
+        return camera, metres_per_count(self.depth_unit) if self.depth_unit else unit
+
+
+def detect_in(
+    graphs: PerItem[Graph], load: Callable[[], Model], identity: Task | str
+) -> PerItem[Candidates]:
+    """The detect task, for the model that `load` gives on a worker and `identity` stands for."""
+    function = partial(find, load, extractor_of(graphs))
+    uses = {"model": identity, "version": mining.VERSION}
+    return PerItem(graphs.owner, "detect", Candidates, graphs.inputs, function, uses, over=graphs)

@@ -1,0 +1,246 @@
+"""`mine`: find the object that the images share, and label it in all of them."""
+
+import dataclasses
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, Self
+
+import pydantic
+
+from partgraph.core.errors import InputError
+from partgraph.core.mining import PRESETS, Mining, Model
+from partgraph.data.inputs.listing import Inputs
+from partgraph.data.store.models import save_model
+from partgraph.pipeline.engine.artifacts import Compute, Publish
+from partgraph.pipeline.engine.flow import Run, Task
+from partgraph.pipeline.engine.running import execute
+from partgraph.pipeline.engine.settings import Images, Location, Locations, explain
+from partgraph.pipeline.jobs import labelling, marks, publishing
+from partgraph.pipeline.jobs.checkpoints import Chain, Sample
+from partgraph.pipeline.jobs.extraction import extract_graphs
+from partgraph.pipeline.jobs.labelling import LabelJob
+from partgraph.pipeline.jobs.marks import BoxSetting, Examples, Mark, Name, Points, Words
+from partgraph.pipeline.results import Result
+from partgraph.stages import parameters
+from partgraph.stages.extract import OWN_GRAPHS
+from partgraph.stages.parameters import TauTrial
+
+SWEPT = 2
+"""The number of values that `core.mining.tau_sweep` gives."""
+
+
+def mining_settings(
+    preset: str, iterations: int | None, tau: float | None, changes: Mapping[str, Any]
+) -> Mining:
+    """A preset with the user's changes, whose values may be text."""
+    if preset not in PRESETS:
+        raise InputError(f"There is no preset '{preset}'; choose {', '.join(PRESETS)}.")
+    known = dataclasses.asdict(PRESETS[preset])
+    for name in changes.keys() - known.keys():
+        raise InputError(f"There is no mining setting '{name}'; choose {', '.join(known)}.")
+    direct = {"iterations": iterations, "tau": tau}
+    given = {name: value for name, value in direct.items() if value is not None}
+    try:
+        return pydantic.TypeAdapter(Mining).validate_python({**known, **changes, **given})
+    except pydantic.ValidationError as errors:
+        raise InputError(explain(errors)) from None
+
+
+class MineJob(LabelJob):
+    """The settings of `mine`; docs/settings.md describes them."""
+
+    kind = "mine"
+
+    template: Name | None = None
+    box: BoxSetting | None = None
+    points: Points | None = None
+    nodes: Words | None = None
+    examples: tuple[Mark, ...] = ()
+    annotation: Locations = ()
+    point_names: Words = ()
+    category: str | None = None
+    features: str | None = None
+    preset: str = "default"
+    iterations: int | None = None
+    tau: float | None = None
+    mining: dict[str, Any] = pydantic.Field(default_factory=dict)
+    negatives: Images = None
+    negatives_depth: Location | None = None
+
+    def plan(self, run: Run) -> Publish[Result]:
+        """extract -> template -> mine, iteration 1..M -> (tau) -> parameters -> detect -> report"""
+        settings = self._mining()
+        inputs, features, examples = self._inputs(run)
+        camera = self.intrinsics(features)
+        graphs = extract_graphs(run, inputs, features, self.weights, *camera)
+        sample = Sample(graphs, settings, examples.items)
+        others = self._negatives(run, features, inputs.kind, settings)
+        negatives = others and Sample(
+            extract_graphs(run, others, features, self.weights, *camera), settings
+        )
+
+        chains = [Chain(sample, examples.markings, settings)]
+        trials = None
+        if negatives and settings.tau is None and settings.iterations:
+            sweep = [(chains[0], number) for number in range(SWEPT)]
+            chains += [Chain(sample, examples.markings, settings, swept) for swept in sweep]
+            trials = _judge(chains, sample, negatives)
+
+        def settle() -> Model:
+            chain = chains[parameters.best(trials.value) if trials else 0]
+            absent = negatives.scenes() if negatives else None
+            names = examples.point_names, examples.category
+            return parameters.settle(
+                chain.model(), sample.scenes(), chain.settings(), absent, *names
+            )
+
+        uses = {
+            "mined model": trials or chains[0].last,
+            "negatives": negatives and negatives.digests,
+            "names": (examples.point_names, examples.category),
+        }
+        model: Compute[Model] = Compute(run, "parameters", Model, settle, uses, list(run.tasks))
+        found = labelling.detect_in(graphs, model.ref, model)
+
+        def collect() -> Result:
+            scene = sample.scenes().items[model.value.examples[0].scene]
+            example = examples.items[0] if examples.items else scene
+            return replace(publishing.collect(self, found, model.value), example=example.name)
+
+        def write(result: Result, folder: Path) -> list[str]:
+            save_model(folder / "model.zarr", model.value)
+            lines = _describe(
+                run, result, chosen=not examples.items, trials=trials.value if trials else ()
+            )
+            return lines + publishing.write(run, result, folder, chosen=not examples.items)
+
+        return Publish(
+            run, ("model.zarr", *publishing.FILES), {"detections": found}, collect, write
+        )
+
+    def _mining(self) -> Mining:
+        return mining_settings(self.preset, self.iterations, self.tau, self.mining)
+
+    @pydantic.model_validator(mode="after")
+    def _check_mining(self) -> Self:
+        self._mining()
+        return self
+
+    def _inputs(self, run: Run) -> tuple[Inputs, str, Examples]:
+        kinds = {None: ("image", "video", "graph"), OWN_GRAPHS: ("graph",)}
+        inputs = run.scan(
+            self.input,
+            kinds.get(self.features, ("image", "video")),
+            exclude=[self.depth, self.negatives, self.negatives_depth],
+        )
+        usual = OWN_GRAPHS if inputs.kind == "graph" else "edges3d" if self.depth else "patches"
+        features = self.features or usual
+        inputs = self.with_depth(inputs, features, self.depth)
+        if len(inputs.distinct) < 2:
+            noun = "frame" if inputs.kind == "video" else inputs.kind
+            copies = ", copies apart" * (len(inputs.items) > 1)
+            raise InputError(
+                f"Mining needs two {noun}s or more, and {inputs.title} has one{copies}."
+            )
+        examples = self._examples(inputs)
+        names = inputs.names[:: self.stride] + [item.name for item in examples.items]
+        return inputs.only(names), features, examples
+
+    def _examples(self, inputs: Inputs) -> Examples:
+        found, names, category = list(self.examples), self.point_names, self.category
+        marked = bool(self.box or self.points or self.nodes)
+        if marked and self.template is None:
+            raise InputError("Say with --template which image the box, points or nodes are on.")
+        if self.template is not None and (marked or not self.annotation):
+            mark = Mark(template=self.template, box=self.box, points=self.points, nodes=self.nodes)
+            found.insert(0, mark)
+        if self.annotation:
+            only = None if marked else self.template
+            more, theirs, category = marks.from_annotation(self.annotation, inputs, only, category)
+            found, names = found + more, names or theirs
+        return marks.check(found, inputs, names, category or "object", self.input)
+
+    def _negatives(self, run: Run, features: str, kind: str, settings: Mining) -> Inputs | None:
+        if self.negatives is None:
+            return None
+        if isinstance(self.negatives, str) and self.negatives == run.scans[0].source:
+            raise InputError("The negatives must be other images than the input.")
+        kinds = ("graph",) if kind == "graph" else ("image", "video")
+        others = run.scan(self.negatives, kinds, exclude=[self.input, self.negatives_depth])
+        if features == "edges3d" and isinstance(self.negatives, str) and not self.negatives_depth:
+            raise InputError("With edges3d, the negatives need depth too: give --negatives-depth.")
+        others = self.with_depth(others, features, self.negatives_depth)
+        return others.only(item.name for item in others.distinct[: settings.sample])
+
+
+def _judge(
+    chains: Sequence[Chain], sample: Sample, negatives: Sample
+) -> Compute[tuple[TauTrial, ...]]:
+    def judge() -> tuple[TauTrial, ...]:
+        models = [chain.model() for chain in chains]
+        return parameters.judge(models, sample.scenes(), negatives.scenes())
+
+    uses = {"sweep": [chain.last.key for chain in chains], "negatives": negatives.digests}
+    after: list[Task] = [*(chain.last for chain in chains), negatives.graphs]
+    return Compute(sample.graphs.owner, "tau", tuple[TauTrial, ...], judge, uses, after)
+
+
+def _describe(run: Run, result: Result, chosen: bool, trials: Sequence[TauTrial]) -> list[str]:
+    """What was mined, for the closing summary and for run.json."""
+    model = result.model.model
+    box, count = model.examples[0].box, len(model.history)
+    run.facts["example"] = {"file": result.example, "box": box, "chosen": chosen}
+    run.facts["model"] = {
+        "features": model.schema.front_end,
+        "parts": model.part_count,
+        "iterations": count,
+        "converged": model.converged,
+        "tau": model.tau,
+        "threshold": model.threshold,
+    }
+    lines = []
+    if chosen:
+        where = f", box {','.join(f'{number:.0f}' for number in box)}" if box else ""
+        lines.append(f"Chose {result.example}{where} as the example.")
+    if trials:
+        run.facts["tau_sweep"] = [dataclasses.asdict(trial) for trial in trials]
+        lines.append(f"Chose tau {model.tau:.3g} of {len(trials)} tried, by the energy ratio.")
+    ending = ", and converged" if model.converged else ""
+    plural = "" if count == 1 else "s"
+    return [*lines, f"Mined {model.part_count} parts in {count} iteration{plural}{ending}."]
+
+
+def mine(
+    input: Any,
+    output: str | os.PathLike[str] | None = None,
+    *,
+    template: str | int | None = None,
+    box: Sequence[float] | None = None,
+    points: Any = None,
+    examples: Sequence[Mark | Mapping[str, Any]] | None = None,
+    features: str | None = None,
+    min_score: float | None = None,
+    progress: bool = False,
+    **settings: Any,
+) -> Result:
+    """Mine the object that the images share, and label it in all of them.
+
+    Args:
+        input: A folder, video file or URL; or a list or dictionary of paths, arrays or graphs.
+        output: The folder for the files. Without one, none is written.
+        template: The image that `box` and `points` are on: a name, a frame number or an index.
+            With no example at all, the miner chooses one.
+        box: x, y, width and height.
+        points: (k, 2) points to carry into every image.
+        examples: More examples, each with its own `template`, `box` and `points`.
+        features: "patches" (the default), "sift", "edges" or "edges3d".
+        min_score: The least score to keep. By default the model's threshold.
+        settings: Any other setting of docs/settings.md, such as `iterations` or `negatives`.
+    """
+    marked = {"template": template, "box": box, "points": points, "examples": examples}
+    job = MineJob.of(
+        input=input, output=output, features=features, min_score=min_score, **marked, **settings
+    )
+    return publishing.result_of(execute(job, progress))

@@ -1,0 +1,83 @@
+"""The labels of `mine` and `detect`: their result, their files and their summary."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from partgraph.core.mining import Model
+from partgraph.data.annotations.coco import write_coco
+from partgraph.data.annotations.labels import Labels
+from partgraph.data.inputs.sources import pictures
+from partgraph.pipeline.engine.artifacts import PerItem, require_readable
+from partgraph.pipeline.engine.flow import Run
+from partgraph.pipeline.engine.running import Outcome
+from partgraph.pipeline.jobs.labelling import LabelJob
+from partgraph.pipeline.results import Detector, Result
+from partgraph.stages.detect import Candidates
+
+FILES = ("detections.json", "report.html")
+DOUBTS_LISTED, DOUBTS_SAID = 20, 3
+"""Least certain images in run.json, and in the closing summary."""
+
+
+def collect(job: LabelJob, found: PerItem[Candidates], model: Model) -> Result:
+    """The labels that pass the threshold."""
+    require_readable(found.over or found)
+    threshold = model.threshold if job.min_score is None else job.min_score
+    values, inputs = found.values(), found.inputs
+    images = [values[i.name].labelled(i, threshold) for i in inputs.items if i.name in values]
+    labels = Labels(images, model.point_names, model.part_count, model.category)
+    return Result(labels, Detector(model, job.weights), threshold, inputs)
+
+
+def write(run: Run, result: Result, folder: Path, chosen: bool = False) -> list[str]:
+    """Write detections.json and report.html, and sum them up.
+
+    Args:
+        chosen: Whether the miner chose the example.
+    """
+    from partgraph.data.report.mining import Template, mining_report
+    from partgraph.data.report.page import folder_link
+
+    inputs, model = result.inputs, result.model.model
+
+    def previews(names: Sequence[str], side: int) -> Any:
+        return pictures(inputs.only(names).items, side)
+
+    example = model.examples[0]
+    page = mining_report(
+        result.labels,
+        None if inputs.kind == "graph" else previews,
+        title=Path(inputs.source).name or result.labels.category,
+        threshold=result.threshold,
+        template=Template(result.example, model.layout, example.box, example.points, chosen),
+        history=model.history,
+        stages=run.stages(),
+        skipped=run.skipped(),
+        settings=run.job.settings(),
+        link=folder_link(inputs.source, run.job.output or ""),
+    )
+    (folder / "report.html").write_bytes(page)
+    (folder / "detections.json").write_bytes(write_coco(result.labels))
+    doubts = [one for one in result.least_certain(DOUBTS_LISTED) if one.best_score is not None]
+    run.facts["threshold"] = result.threshold
+    run.facts["least_certain"] = [{"file": one.name, "score": one.best_score} for one in doubts]
+    found = [image for image in result.labels.images if image.detections]
+    objects = sum(len(image.detections) for image in found)
+    noun = {"image": "images", "video": "frames", "graph": "graphs"}[inputs.kind]
+    lines = [
+        f"Found {objects:,} {'object' if objects == 1 else 'objects'} in {len(found):,} of "
+        f"{len(result):,} {noun}, with a score of {result.threshold:.2g} or more."
+    ]
+    if doubts:
+        said = (f"{one.name} ({one.best_score:.2f})" for one in doubts[:DOUBTS_SAID])
+        lines.append(f"Least certain: {', '.join(said)}")
+    return lines
+
+
+def result_of(outcome: Outcome) -> Result:
+    """The job's result, with the run's own facts added."""
+    output = outcome.files[0].parent if outcome.files else None
+    result: Result = outcome.result
+    return replace(result, stages=outcome.stages, skipped=outcome.skipped, output=output)

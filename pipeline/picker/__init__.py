@@ -1,0 +1,1 @@
+"""The page on which a user marks examples, and its server."""
