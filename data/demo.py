@@ -9,7 +9,7 @@ import numpy as np
 
 from partgraph.core.arrays import Array, Box
 from partgraph.core.boxes import extent
-from partgraph.core.detection import HIDDEN, VISIBLE, Detection
+from partgraph.core.detected import HIDDEN, VISIBLE, Detection
 from partgraph.data.annotations.labels import LabelledImage, Labels, labelled_object
 from partgraph.data.inputs.images import decode_image, encode_jpeg
 

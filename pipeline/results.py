@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
-from partgraph.core.detection import Detection
+from partgraph.core.detected import Detection
 from partgraph.core.errors import InputError
 from partgraph.core.features import front_end
 from partgraph.core.mining import Model

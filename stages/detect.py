@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from partgraph.core import mining
-from partgraph.core.detection import Detection
+from partgraph.core.detected import Detection
 from partgraph.core.graph import Graph
 from partgraph.core.mining import Model
 from partgraph.data.annotations.labels import LabelledImage

@@ -9,7 +9,7 @@ import numpy as np
 
 from partgraph.core import boxes, mining
 from partgraph.core.arrays import Array, Box
-from partgraph.core.detection import VISIBLE, Detection
+from partgraph.core.detected import VISIBLE, Detection
 from partgraph.core.errors import InputError
 from partgraph.core.evaluation import mining as metrics
 from partgraph.core.evaluation import protocol

@@ -1,10 +1,9 @@
 """The template stage: the first model. Each iteration after it is `core.mining.iterate`."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 from partgraph.core import mining
-from partgraph.core.arrays import Array, Box
+from partgraph.core.annotation import Annotation
 from partgraph.core.errors import InputError, UnreadableFile
 from partgraph.core.graph import Schema
 from partgraph.core.mining import Mining, Model
@@ -14,23 +13,13 @@ from partgraph.stages.collection import PackedScenes
 from partgraph.stages.extract import OWN_GRAPHS
 
 
-@dataclass(frozen=True)
-class Marking:
-    """An `Example` that names its image by content, since its index is not known until later."""
-
-    digest: str
-    box: Box | None = None
-    points: Array | None = None
-    nodes: Array | None = None
-
-
-def make_template(scenes: PackedScenes, markings: Sequence[Marking], settings: Mining) -> Model:
+def make_template(scenes: PackedScenes, markings: Sequence[Annotation], settings: Mining) -> Model:
     """The model of the user's examples as drawn, or of the one that the miner chooses."""
     if scenes.extractor.features == OWN_GRAPHS:
         schemas = scenes.map(_schema, range(len(scenes)))
         check_schemas({item.name: one for item, one in zip(scenes.items, schemas, strict=True)})
     index = {item.digest: number for number, item in enumerate(scenes.items)}
-    examples = [Example(index[one.digest], one.box, one.points, one.nodes) for one in markings]
+    examples = [Example(index[one.image], one.box, one.points, one.nodes) for one in markings]
     try:
         return mining.start(scenes, examples, settings)
     except InputError as error:

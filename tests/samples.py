@@ -6,7 +6,7 @@ import av
 import numpy as np
 from PIL import Image
 
-from partgraph.core.detection import Detection
+from partgraph.core.detected import Detection
 from partgraph.data.annotations.labels import LabelledImage, Labels
 
 

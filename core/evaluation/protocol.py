@@ -9,7 +9,7 @@ import numpy as np
 
 from partgraph.core import boxes
 from partgraph.core.arrays import Array, Box
-from partgraph.core.detection import Detection
+from partgraph.core.detected import Detection
 from partgraph.core.evaluation import mining as metrics
 from partgraph.core.scene import Example
 

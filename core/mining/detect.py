@@ -4,7 +4,7 @@ import numpy as np
 
 from partgraph.core import boxes
 from partgraph.core.arrays import Array
-from partgraph.core.detection import HIDDEN, UNLABELLED, VISIBLE, Detection
+from partgraph.core.detected import HIDDEN, UNLABELLED, VISIBLE, Detection
 from partgraph.core.mining import carry, surface, tiles
 from partgraph.core.mining.instances import Instance, instances
 from partgraph.core.mining.model import Model

@@ -8,7 +8,7 @@ import numpy as np
 
 from partgraph.core.arrays import Array, Box
 from partgraph.core.boxes import extent
-from partgraph.core.detection import Detection
+from partgraph.core.detected import Detection
 from partgraph.core.errors import UnreadableFile
 from partgraph.data.annotations.labels import (
     LabelledImage,

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from partgraph.core.arrays import Array, Box
-from partgraph.core.detection import VISIBLE, Detection
+from partgraph.core.detected import VISIBLE, Detection
 from partgraph.data.inputs.graphs import is_graph_name
 
 

@@ -11,7 +11,7 @@ import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
 from partgraph.core.arrays import Array, Box
-from partgraph.core.detection import UNLABELLED, VISIBLE, Detection
+from partgraph.core.detected import UNLABELLED, VISIBLE, Detection
 from partgraph.data.annotations.labels import flagged
 from partgraph.data.files.names import printable
 from partgraph.data.inputs.images import as_picture

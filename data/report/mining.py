@@ -12,7 +12,7 @@ import numpy as np
 from markupsafe import Markup
 
 from partgraph.core.arrays import Array, Box
-from partgraph.core.detection import VISIBLE, Detection
+from partgraph.core.detected import VISIBLE, Detection
 from partgraph.core.picture import Picture
 from partgraph.data.annotations.labels import (
     LabelledImage,

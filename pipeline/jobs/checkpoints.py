@@ -6,6 +6,7 @@ from functools import partial
 from typing import Any
 
 from partgraph.core import mining
+from partgraph.core.annotation import Annotation
 from partgraph.core.graph import Graph
 from partgraph.core.mining import Mining, Model
 from partgraph.data.inputs.items import Item
@@ -13,7 +14,7 @@ from partgraph.pipeline.engine.artifacts import Compute, PerItem, require_readab
 from partgraph.pipeline.engine.flow import Run, Task
 from partgraph.pipeline.jobs.extraction import extractor_of
 from partgraph.stages.collection import PackedScenes
-from partgraph.stages.template import Marking, make_template
+from partgraph.stages.template import make_template
 
 
 def collection(graphs: PerItem[Graph], items: Sequence[Item]) -> PackedScenes:
@@ -53,7 +54,7 @@ class Chain:
     def __init__(
         self,
         sample: Sample,
-        markings: Sequence[Marking],
+        markings: Sequence[Annotation],
         settings: Mining,
         swept: tuple["Chain", int] | None = None,
     ) -> None:

@@ -10,6 +10,7 @@ import numpy as np
 import pydantic
 from pydantic import BeforeValidator
 
+from partgraph.core.annotation import Annotation
 from partgraph.core.arrays import Array, Box
 from partgraph.core.errors import InputError
 from partgraph.core.graph import Graph
@@ -19,7 +20,6 @@ from partgraph.data.inputs.images import image_size
 from partgraph.data.inputs.items import Item
 from partgraph.data.inputs.listing import Inputs
 from partgraph.data.inputs.sources import Source
-from partgraph.stages.template import Marking
 
 OVERHANG = 0.1
 """How far a mark may reach past the image's edge, as a share of its side. Annotation tools allow
@@ -93,7 +93,7 @@ class Examples:
     """Checked examples, with the item that each is on."""
 
     items: tuple[Item, ...]
-    markings: tuple[Marking, ...]
+    markings: tuple[Annotation, ...]
     point_names: tuple[str, ...]
     category: str
 
@@ -131,10 +131,10 @@ def check(
         if inputs.kind == "graph":
             unmarked = mark.box is None and not mark.points
             nodes = _nodes(mark.nodes, item, source) if mark.nodes or unmarked else None
-            markings.append(Marking(item.digest, mark.box, points if count else None, nodes))
+            markings.append(Annotation(item.digest, mark.box, points if count else None, nodes))
         else:
             box = _checked_box(mark, item, points.reshape(-1, 2))
-            markings.append(Marking(item.digest, box, points if count else None))
+            markings.append(Annotation(item.digest, box, points if count else None))
     names = tuple(point_labels(point_names, count))
     return Examples(tuple(items), tuple(markings), names, category)
 

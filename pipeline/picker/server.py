@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from partgraph.core.detection import VISIBLE
+from partgraph.core.detected import VISIBLE
 from partgraph.core.errors import InputError, PartgraphError
 from partgraph.core.picture import Picture
 from partgraph.data.annotations.coco import read_coco, write_coco

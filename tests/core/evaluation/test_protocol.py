@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from partgraph.core.detection import Detection
+from partgraph.core.detected import Detection
 from partgraph.core.evaluation import protocol
 from partgraph.core.evaluation.protocol import ImageTruth, Origin
 from partgraph.core.evaluation.trials import OURS, MiningEvaluation, MiningTrial

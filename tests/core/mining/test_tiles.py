@@ -8,7 +8,7 @@ import pytest
 from synthetic import colour_network, flag_box, flag_scene, mine
 
 from partgraph.core import boxes
-from partgraph.core.detection import HIDDEN, UNLABELLED, VISIBLE
+from partgraph.core.detected import HIDDEN, UNLABELLED, VISIBLE
 from partgraph.core.errors import InputError
 from partgraph.core.features import patches
 from partgraph.core.mining import Mining, detect, zoom

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from partgraph.core.annotation import DEFAULT_CATEGORY, Source
 from partgraph.core.arrays import Array, Box
 
 UNLABELLED, HIDDEN, VISIBLE = 0, 1, 2
@@ -10,7 +11,7 @@ UNLABELLED, HIDDEN, VISIBLE = 0, 1, 2
 
 @dataclass(frozen=True)
 class Detection:
-    """An instance of the mined object, in pixels of the original image.
+    """An instance of a class, in pixels of the original image.
 
     Attributes:
         box: The user's box carried here, or the mined object's extent.
@@ -20,6 +21,8 @@ class Detection:
         nodes: (m,) the graph node under each part, or -1.
         energy: The match's energy a part (Eq. 1 over the pattern's size).
         mirrored: Whether the object appears as the template's mirror image.
+        category: The name of its class.
+        source: Whether it is the user's own mark, or the model's finding.
     """
 
     box: Box
@@ -29,3 +32,5 @@ class Detection:
     nodes: Array
     energy: float
     mirrored: bool = False
+    category: str = DEFAULT_CATEGORY
+    source: Source = "model"

@@ -1,0 +1,57 @@
+"""What is said about an object in an image, from the annotation file to the model."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from partgraph.core.arrays import Array, Box
+
+Source = Literal["user", "model"]
+
+DEFAULT_CATEGORY = "object"
+
+
+@dataclass(frozen=True)
+class Annotation:
+    """One marked object.
+
+    Attributes:
+        image: Its image's name or, once the input is listed, the digest that stands for it.
+        points: (k, 2); a row of NaN is a point that this object does not show.
+        nodes: Indices of the nodes that form the object, in a user's own graph.
+        point_names: One for each row of `points`, or none.
+        mask: (height, width) whether each pixel of the image is on the object.
+        source: Who marked it. With no example, the miner marks one itself.
+    """
+
+    image: str
+    box: Box | None = None
+    points: Array | None = None
+    nodes: Array | None = None
+    category: str = DEFAULT_CATEGORY
+    point_names: tuple[str, ...] = ()
+    mask: Array | None = None
+    source: Source = "user"
+
+
+@dataclass(frozen=True)
+class AnnotationSet:
+    """All that the user said about an input.
+
+    Attributes:
+        objects: Other objects in their images may be unmarked.
+        rejected: Boxes that are not of their category or, where that is empty, no object at all.
+        complete: The images in which every object is marked. One with no marks is empty.
+    """
+
+    objects: tuple[Annotation, ...] = ()
+    rejected: tuple[Annotation, ...] = ()
+    complete: tuple[str, ...] = ()
+
+    @property
+    def categories(self) -> list[str]:
+        """The names of the objects' classes, in the order of their first marks."""
+        return list(dict.fromkeys(one.category for one in self.objects))
+
+    def of(self, category: str) -> list[Annotation]:
+        """The objects of one class."""
+        return [one for one in self.objects if one.category == category]
