@@ -19,7 +19,8 @@ import transformers
 from PIL import Image
 from threadpoolctl import threadpool_limits
 
-from partgraph.core.features import dinov2, patches
+from partgraph.core.features import patches
+from partgraph.core.networks import dinov2
 from partgraph.data import weights
 
 IMAGES = 16
@@ -39,7 +40,7 @@ def main() -> None:
     parser.add_argument("data", type=Path, help="the folder of the public data sets")
     files = sorted((parser.parse_args().data / "willow" / "duck" / "images").iterdir())[:IMAGES]
     images = [np.asarray(Image.open(file).convert("RGB").resize((448, 336))) for file in files]
-    peer = transformers.AutoModel.from_pretrained(weights.REPOSITORY)
+    peer = transformers.AutoModel.from_pretrained(weights.DINOV2.repository)
     cores = os.cpu_count() or 1
 
     def theirs(pixels: np.ndarray) -> object:

@@ -14,7 +14,7 @@ import numpy as np
 from skimage import data
 
 from partgraph.core.features import patches
-from partgraph.core.features.dinov2 import Dinov2
+from partgraph.core.networks.dinov2 import Dinov2
 from partgraph.data import weights
 
 DIRECTIONS = 6

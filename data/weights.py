@@ -1,8 +1,12 @@
-"""The DINOv2 checkpoint, from the Hugging Face Hub or from a folder."""
+"""The networks' checkpoints, from the Hugging Face Hub or from a folder."""
 
+import os
 import threading
-from functools import cache
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from functools import cache, partial
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 import xxhash
@@ -11,19 +15,46 @@ from partgraph.core.arrays import Array
 from partgraph.core.errors import InputError
 from partgraph.core.features import Network
 
-REPOSITORY = "facebook/dinov2-with-registers-small"
+if TYPE_CHECKING:
+    from partgraph.core.networks.owlvit import OwlVit
+
 FILE = "model.safetensors"
-DIGEST = "a1869081771b0629787ef72cefc65a76"
-"""Of the published file. Every model is mined with these weights, so any copy opens any model."""
+
+
+@dataclass(frozen=True)
+class Checkpoint:
+    """A published `FILE`. No other is accepted, so any copy of it opens any mined model."""
+
+    name: str
+    repository: str
+    revision: str
+    digest: str
+
+    @property
+    def relative_path(self) -> Path:
+        """Where the file lies in a folder of weights."""
+        return Path(self.repository.rpartition("/")[2], FILE)
+
+
+DINOV2 = Checkpoint(
+    name="DINOv2",
+    repository="facebook/dinov2-with-registers-small",
+    revision="0d9846e56b43a21fa46d7f3f5070f0506a5795a9",
+    digest="a1869081771b0629787ef72cefc65a76",
+)
+OWLVIT = Checkpoint(
+    name="OWL-ViT",
+    repository="google/owlvit-base-patch32",
+    revision="cbc355fb364588351c5d51c7f74465e8e7ec6f72",
+    digest="274518f054abcb6b6651404724f007a0",
+)
+DIGEST = DINOV2.digest
+PROPOSER_DIGEST = OWLVIT.digest
 
 POSITIONS = Path(__file__).with_name("positions.npy")
 """The directions in which tokens tell where a patch lies in the frame, whatever it shows. Left in,
 they make the middle of every image look like the object. `benchmarks/positions.py` finds them."""
 
-_ADVICE = (
-    f"Put {FILE} from huggingface.co/{REPOSITORY} in a folder and pass it as --weights, "
-    "or choose --features sift, which needs no download."
-)
 _loading = threading.Lock()
 
 
@@ -33,40 +64,101 @@ def weights_digest(folder: str | None = None) -> str:
 
 
 def load_network(folder: str | None = None, threads: int = 1) -> Network:
-    """The network, built once a process. Without a `folder`, it is downloaded on first use."""
+    """DINOv2, built once a process. Without a `folder`, it is downloaded on first use."""
     with _loading:
-        return _load(folder, threads)
+        return _build_network(folder, threads)
+
+
+def load_proposer(folder: str | None = None, threads: int = 1) -> "OwlVit":
+    """OWL-ViT, built once a process. Unless `folder` holds it, it is downloaded on first use."""
+    with _loading:
+        return _build_proposer(folder, threads)
 
 
 @cache
-def _load(folder: str | None, threads: int) -> Network:
-    from partgraph.core.features.dinov2 import Dinov2
+def _build_network(folder: str | None, threads: int) -> Network:
+    from partgraph.core.networks.dinov2 import Dinov2
 
-    return Dinov2(read_checkpoint(folder), threads, np.load(POSITIONS))
+    return Dinov2(read_checkpoint(folder, DINOV2), threads, np.load(POSITIONS))
 
 
-def read_checkpoint(folder: str | None = None) -> dict[str, Array]:
+@cache
+def _build_proposer(folder: str | None, threads: int) -> "OwlVit":
+    from partgraph.core.networks.owlvit import OwlVit
+
+    return OwlVit(read_checkpoint(folder, OWLVIT), threads)
+
+
+def read_checkpoint(
+    folder: str | None = None, checkpoint: Checkpoint = DINOV2
+) -> Mapping[str, Array]:
     """The published tensors, by name."""
-    import safetensors.numpy
-
-    path = Path(folder, FILE) if folder else _download()
+    path = _locate(checkpoint, folder)
+    advice = _advice(checkpoint, folder)
     try:
-        content = path.read_bytes()
+        with path.open("rb") as file:
+            digest = xxhash.xxh3_128()
+            while chunk := file.read(1 << 20):
+                digest.update(chunk)
     except OSError as error:
-        raise InputError(f"{path} cannot be read ({error.strerror}). {_ADVICE}") from error
-    if xxhash.xxh3_128_hexdigest(content) != DIGEST:
-        raise InputError(f"{path} is damaged, or holds another network. {_ADVICE}")
-    return safetensors.numpy.load(content)
+        raise InputError(f"{path} cannot be read ({error.strerror}). {advice}") from error
+    if digest.hexdigest() != checkpoint.digest:
+        raise InputError(f"{path} is damaged, or holds another network. {advice}")
+    return _Tensors(path)
 
 
-def _download() -> Path:
+class _Tensors(Mapping[str, Array]):
+    """Reads each tensor when it is asked for, so that unused ones take no memory."""
+
+    def __init__(self, path: Path) -> None:
+        from safetensors import safe_open
+
+        self._open = partial(safe_open, path, "numpy")
+        with self._open() as file:
+            self._names = file.keys()
+
+    def __getitem__(self, name: str) -> Array:
+        if name not in self._names:
+            raise KeyError(name)
+        # An open file is mapped, and would keep every page that was read in memory.
+        with self._open() as file:
+            return file.get_tensor(name)
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._names)
+
+    def __len__(self) -> int:
+        return len(self._names)
+
+
+def _locate(checkpoint: Checkpoint, folder: str | None) -> Path:
+    if folder:
+        path = folder / checkpoint.relative_path
+        if os.path.lexists(path):
+            return path
+        if checkpoint == DINOV2:
+            return Path(folder, FILE)
+    return _download(checkpoint, folder)
+
+
+def _download(checkpoint: Checkpoint, folder: str | None) -> Path:
+    """The file in the hub's cache. Its client draws a progress bar if there is a terminal."""
     from huggingface_hub import hf_hub_download, try_to_load_from_cache
 
-    cached = try_to_load_from_cache(REPOSITORY, FILE)
+    cached = try_to_load_from_cache(checkpoint.repository, FILE, revision=checkpoint.revision)
     if isinstance(cached, str):
         return Path(cached)
     try:
-        return Path(hf_hub_download(REPOSITORY, FILE))
+        return Path(hf_hub_download(checkpoint.repository, FILE, revision=checkpoint.revision))
     except Exception as error:  # The hub's client raises its HTTP library's errors too.
-        cause = type(error).__name__
-        raise InputError(f"The DINOv2 weights cannot be fetched ({cause}). {_ADVICE}") from error
+        cause = f"The {checkpoint.name} weights cannot be fetched ({type(error).__name__})."
+        raise InputError(f"{cause} {_advice(checkpoint, folder)}") from error
+
+
+def _advice(checkpoint: Checkpoint, folder: str | None) -> str:
+    source = f"huggingface.co/{checkpoint.repository}/resolve/{checkpoint.revision}/{FILE}"
+    folder = folder or "DIR"
+    return (
+        f"Save {source} as {folder / checkpoint.relative_path} and pass --weights {folder}, "
+        "or choose --features sift, which needs no download."
+    )

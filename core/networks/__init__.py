@@ -1,0 +1,1 @@
+"""Pretrained networks, as ONNX graphs that are built from their publishers' tensors."""

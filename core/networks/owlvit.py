@@ -1,0 +1,90 @@
+"""The vision half of OWL-ViT B/32 (Minderer et al.) and its two heads, without PyTorch."""
+
+from collections.abc import Mapping
+
+import numpy as np
+import onnxruntime
+from scipy.special import expit
+
+from partgraph.core.arrays import Array
+from partgraph.core.networks.builder import Builder, split_patches
+
+SIDE = 768
+PATCH = 32
+GRID = SIDE // PATCH
+MEAN = np.array([0.48145466, 0.4578275, 0.40821073], np.float32) * 255
+DEVIATION = np.array([0.26862954, 0.26130258, 0.27577711], np.float32) * 255
+
+_VISION = "owlvit.vision_model"
+
+
+class OwlVit:
+    """Proposes a box and an embedding for each patch of an image. Safe to share among threads.
+
+    Args:
+        weights: The checkpoint's tensors, under the names that transformers gives them.
+        threads: How many threads one call may use.
+    """
+
+    def __init__(self, weights: Mapping[str, Array], threads: int = 1) -> None:
+        self._session = _session(weights, threads)
+
+    def __call__(self, pixels: Array) -> tuple[Array, Array, Array, Array]:
+        """Look at (`SIDE`, `SIDE`, 3) uint8 RGB pixels: an image stretched to a square.
+
+        A box's logit for a unit-length query is `(embedding @ query + shift) * scale`.
+
+        Returns:
+            boxes: (576, 4) x, y, width and height, as shares of the image and clipped to it.
+            embeddings: (576, 512) class embeddings of unit length.
+            shifts: (576,)
+            scales: (576,), positive.
+        """
+        if pixels.shape != (SIDE, SIDE, 3) or pixels.dtype != np.uint8:
+            given = f"{pixels.shape} {pixels.dtype}"
+            raise ValueError(f"OWL-ViT takes {(SIDE, SIDE, 3)} uint8 pixels, not {given}.")
+        outputs = self._session.run(None, {"patches": split_patches(pixels, PATCH)})
+        logits, embeddings, shifts, scales = (output[0] for output in outputs)
+        centres, sizes = np.hsplit(expit(logits + _box_prior()), 2)
+        starts, ends = np.clip([centres - sizes / 2, centres + sizes / 2], 0, 1)
+        return np.hstack([starts, ends - starts]), embeddings, shifts[:, 0], scales[:, 0] + 1
+
+
+def _box_prior() -> Array:
+    """(576, 4) logits of the boxes that the head refines: a patch's size, at its far corner."""
+    y, x = np.indices((GRID, GRID)).reshape(2, -1) + 1
+    shares = np.column_stack([x, y, np.ones((GRID**2, 2))]) / GRID
+    return np.asarray(np.log(shares + 1e-4) - np.log1p(1e-4 - shares), np.float32)
+
+
+def _session(weights: Mapping[str, Array], threads: int) -> onnxruntime.InferenceSession:
+    net = Builder(weights, epsilon=1e-5)
+    tokens = _encoder(net, weights)
+    class_token = net.add("Gather", tokens, np.array([0], np.int64), axis=1)
+    patch_tokens = net.add("Gather", tokens, np.arange(GRID**2, dtype=np.int64) + 1, axis=1)
+    x = net.normalise(net.add("Mul", patch_tokens, class_token), "layer_norm")
+    outputs = [
+        net.perceptron(x, [f"box_head.dense{index}" for index in range(3)]),
+        net.add("LpNormalization", net.linear(x, "class_head.dense0")),
+        net.linear(x, "class_head.logit_shift"),
+        net.add("Elu", net.linear(x, "class_head.logit_scale")),
+    ]
+    return net.session(["patches"], outputs, threads)
+
+
+def _encoder(net: Builder, weights: Mapping[str, Array]) -> str:
+    """CLIP's vision transformer, from patches to the class token and the patches' tokens."""
+    x = net.embed("patches", f"{_VISION}.embeddings.patch_embedding", MEAN, DEVIATION)
+    x = net.add("Concat", weights[f"{_VISION}.embeddings.class_embedding"][None, None], x, axis=1)
+    x = net.add("Add", x, weights[f"{_VISION}.embeddings.position_embedding.weight"])
+    x = net.normalise(x, f"{_VISION}.pre_layernorm")
+    depth = sum(name.startswith(_VISION) and name.endswith("norm1.bias") for name in weights)
+    for index in range(depth):
+        block = f"{_VISION}.encoder.layers.{index}"
+        roles = [f"{block}.self_attn.{role}_proj" for role in "qkv"]
+        y, _, _ = net.attention(net.normalise(x, f"{block}.layer_norm1"), roles)
+        x = net.add("Add", x, net.linear(y, f"{block}.self_attn.out_proj"))
+        y = net.normalise(x, f"{block}.layer_norm2")
+        y = net.perceptron(y, [f"{block}.mlp.fc1", f"{block}.mlp.fc2"], "QuickGelu")
+        x = net.add("Add", x, y)
+    return net.normalise(x, f"{_VISION}.post_layernorm")
