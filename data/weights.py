@@ -1,6 +1,8 @@
 """The networks' checkpoints, from the Hugging Face Hub or from a folder."""
 
+import ctypes
 import os
+import sys
 import threading
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
@@ -79,14 +81,24 @@ def load_proposer(folder: str | None = None, threads: int = 1) -> "OwlVit":
 def _build_network(folder: str | None, threads: int) -> Network:
     from partgraph.core.networks.dinov2 import Dinov2
 
-    return Dinov2(read_checkpoint(folder, DINOV2), threads, np.load(POSITIONS))
+    network = Dinov2(read_checkpoint(folder, DINOV2), threads, np.load(POSITIONS))
+    _release_freed_memory()
+    return network
 
 
 @cache
 def _build_proposer(folder: str | None, threads: int) -> "OwlVit":
     from partgraph.core.networks.owlvit import OwlVit
 
-    return OwlVit(read_checkpoint(folder, OWLVIT), threads)
+    proposer = OwlVit(read_checkpoint(folder, OWLVIT), threads)
+    _release_freed_memory()
+    return proposer
+
+
+def _release_freed_memory() -> None:
+    """Building a network copies its weights twice, and glibc keeps the freed copies' pages."""
+    if sys.platform == "linux" and (trim := getattr(ctypes.CDLL(None), "malloc_trim", None)):
+        trim(0)
 
 
 def read_checkpoint(
