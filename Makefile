@@ -1,13 +1,19 @@
 PYTHON ?= python3
 BIN := .venv/bin
+PEERS := .venv-peers
 
-.PHONY: demo test lint installed
+.PHONY: demo test peers lint installed
 
 demo: .venv/product
 	$(BIN)/partgraph demo -o demo-out
 
 test: .venv/tools
 	$(BIN)/pytest -q
+
+# Checks the networks against transformers. PyTorch has an environment of its own, so that the
+# other tests show that the product runs without it.
+peers: $(PEERS)/tools
+	$(PEERS)/bin/pytest -q tests/peers
 
 lint: .venv/tools
 	$(BIN)/ruff check .
@@ -30,3 +36,10 @@ $(BIN)/python:
 .venv/tools: pyproject.toml | $(BIN)/python
 	$(BIN)/pip install -q -e ".[dev]"
 	touch .venv/product $@
+
+$(PEERS)/bin/python:
+	$(PYTHON) -m venv $(PEERS)
+
+$(PEERS)/tools: pyproject.toml | $(PEERS)/bin/python
+	$(PEERS)/bin/pip install -q -e ".[peers]"
+	touch $@
