@@ -24,14 +24,15 @@ import matcher_peers as peers
 import numpy as np
 from threadpoolctl import threadpool_limits
 
+from partgraph.core.annotation import Annotation
+from partgraph.core.detection import start
 from partgraph.core.features import patches, sift
 from partgraph.core.graph import Graph
-from partgraph.core.matching import score
-from partgraph.core.mining import Mining, start
-from partgraph.core.mining.locate import solve
+from partgraph.core.matching import score, solve
+from partgraph.core.mining import Mining
 from partgraph.core.pattern import Pattern
 from partgraph.core.picture import Picture
-from partgraph.core.scene import Example, Scene, SceneList
+from partgraph.core.scene import Scene, SceneList
 from partgraph.data.annotations.coco import read_coco
 from partgraph.data.inputs.images import decode_image
 from partgraph.data.weights import load_network
@@ -74,7 +75,9 @@ def template(folder: Path, features: str, parts: int, nodes: int) -> tuple[Patte
     pictures = [decode_image((folder / "images" / i.name).read_bytes(), i.name) for i in chosen]
     graphs = [graph_of(picture, features, nodes) for picture in pictures]
     scenes = SceneList([Scene(graph) for graph in graphs])
-    model = start(scenes, [Example(0, images[0].detections[0].box)], Mining(template_parts=parts))
+    model = start(
+        scenes, [Annotation("0", images[0].detections[0].box)], Mining(template_parts=parts)
+    )
     return model.pattern, graphs[1:]
 
 

@@ -15,7 +15,7 @@ from pathlib import Path
 
 import processes
 
-from partgraph.core import mining
+from partgraph.core import detection
 from partgraph.data.inputs.listing import scan
 from partgraph.data.inputs.sources import sources
 from partgraph.data.store.models import load_model
@@ -31,7 +31,7 @@ def plain_loop(model_path: Path, folder: Path) -> float:
         for chosen in (items[:3], items):
             started = time.perf_counter()
             for source in sources(chosen):
-                mining.detect(model, extractor.scene(source, extractor(source)))
+                detection.detect(model, extractor.scene(source, extractor(source)))
     return time.perf_counter() - started
 
 

@@ -88,11 +88,6 @@ class Graph:
         """(n, 2) node positions."""
         return self.geometry[:2].T
 
-    @property
-    def has_positions(self) -> bool:
-        """Whether positions say where a node is on the object. In users' graphs they only draw."""
-        return self.schema.front_end != "graphs"
-
     def attributes(self, nodes: Array | slice = slice(None)) -> Array:
         """(k, D) float32 unary attributes of `nodes`."""
         return np.multiply(self.unary[nodes], np.float32(self.step), dtype=np.float32)

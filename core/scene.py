@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Protocol, TypeVar
 
-from partgraph.core.arrays import Array, Box
+from partgraph.core.annotation import Annotation
 from partgraph.core.features import Network
 from partgraph.core.graph import Graph
 from partgraph.core.picture import Picture
@@ -26,24 +26,12 @@ class Scene:
     network: Network | None = None
 
 
-@dataclass(frozen=True)
-class Example:
-    """The user's marks on one scene of a collection.
-
-    Attributes:
-        scene: Its index in the collection.
-        points: (k, 2); a row of NaN is a point that this example does not show.
-        nodes: Indices of the nodes that form the template, for graphs with no positions.
-    """
-
-    scene: int
-    box: Box | None = None
-    points: Array | None = None
-    nodes: Array | None = None
-
-
 class Collection(Protocol):
     """Scenes in a fixed order. Functions go to the scenes, so they must be picklable."""
+
+    @property
+    def names(self) -> Sequence[str]:
+        """What an `Annotation` calls each scene."""
 
     def __len__(self) -> int: ...
 
@@ -56,9 +44,14 @@ class Collection(Protocol):
 
 @dataclass(frozen=True)
 class SceneList:
-    """A collection in memory."""
+    """A collection in memory, whose scenes are named "0", "1" and so on."""
 
     scenes: Sequence[Scene]
+
+    @property
+    def names(self) -> Sequence[str]:
+        """What an `Annotation` calls each scene."""
+        return [str(index) for index in range(len(self))]
 
     def __len__(self) -> int:
         return len(self.scenes)
@@ -70,3 +63,9 @@ class SceneList:
     def gather(self, function: Callable[[list[Scene]], Result], indices: Sequence[int]) -> Result:
         """Apply `function` once, to these scenes together."""
         return function([self.scenes[index] for index in indices])
+
+
+def indices_of(collection: Collection, marks: Sequence[Annotation]) -> list[int]:
+    """The index of each mark's scene."""
+    index = {name: number for number, name in enumerate(collection.names)}
+    return [index[mark.image] for mark in marks]

@@ -24,6 +24,11 @@ class PackedScenes:
     extractor: Extractor
     workers: Workers
 
+    @property
+    def names(self) -> Sequence[str]:
+        """The items' digests."""
+        return [item.digest for item in self.items]
+
     def __len__(self) -> int:
         return len(self.items)
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from partgraph.core import mining
+from partgraph.core import detection
 from partgraph.core.detected import Detection
 from partgraph.core.graph import Graph
 from partgraph.core.mining import Model
@@ -15,7 +15,7 @@ from partgraph.stages.extract import OWN_GRAPHS, Extractor
 
 
 @dataclass(frozen=True)
-class Candidates:
+class ImageDetections:
     """All that was found in one image, best first, so that a new threshold computes nothing."""
 
     size: tuple[int, int]
@@ -30,10 +30,12 @@ class Candidates:
 
 def find(
     load: Callable[[], Model], extractor: Extractor, source: Source, graph: Graph
-) -> Candidates:
+) -> ImageDetections:
     """Apply the model to one item."""
     model = load()
     if extractor.features == OWN_GRAPHS:
         schemas = {"the model": model.schema, source.item.name: graph.schema}
         check_schemas({name: one.with_weights(one.weights * 0) for name, one in schemas.items()})
-    return Candidates(graph.size, tuple(mining.detect(model, extractor.scene(source, graph))))
+    return ImageDetections(
+        graph.size, tuple(detection.detect(model, extractor.scene(source, graph)))
+    )

@@ -1,4 +1,4 @@
-"""Mine a labelled class from one template, detect in its other images, and score that."""
+"""One trial of `evaluate mining`: detect in a class's other images, and score that."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -7,26 +7,25 @@ from typing import Any
 
 import numpy as np
 
-from partgraph.core import boxes, mining
+from partgraph.core import boxes, detection, transforms
+from partgraph.core.annotation import Annotation, AnnotationSet
 from partgraph.core.arrays import Array, Box
 from partgraph.core.detected import VISIBLE, Detection
-from partgraph.core.errors import InputError
 from partgraph.core.evaluation import mining as metrics
 from partgraph.core.evaluation import protocol
 from partgraph.core.evaluation.protocol import ImageTruth, Origin, Scores, Start
 from partgraph.core.evaluation.trials import OURS, MiningTrial
 from partgraph.core.graph import Graph
-from partgraph.core.mining import Mining, Model, carry
-from partgraph.core.mining.locate import solve
+from partgraph.core.matching import solve
+from partgraph.core.mining import Mining, Model
+from partgraph.core.model import ClassModel
 from partgraph.core.pattern import DUMMY, Pattern
-from partgraph.core.scene import Collection, Example, Result, Scene
+from partgraph.core.scene import Collection, Scene
 from partgraph.data.inputs.images import decode_mask
 from partgraph.data.inputs.items import Item
 from partgraph.data.inputs.sources import Source, pictures
 
 VERSION = 1
-TAU_FACTORS = (0.6, 0.85, 1.1, 1.5)
-"""The plot of growth mines again with tau at these multiples of a part's mean penalty."""
 RATIO_IMAGES = 12
 """Without negatives, the energy ratio comes from this many tested images."""
 WORST_SHOWN = 4
@@ -81,114 +80,61 @@ class Setup:
         """All that detection runs on."""
         return [*self.tested, *self.negatives]
 
-    def examples(self) -> list[Example]:
+    def marks(self) -> AnnotationSet:
         """The template, as the miner gets it."""
         if self.template is None:
-            return []
-        scene = [case.item.digest for case in self.mined].index(self.template.item.digest)
-        return protocol.examples_for(self.start, scene, self.template.truth())
+            return AnnotationSet()
+        image, truth = self.template.item.digest, self.template.truth()
+        return AnnotationSet(tuple(protocol.examples_for(self.start, image, truth)))
 
-
-@dataclass(frozen=True)
-class Mined:
-    """A model, or why mining could not start."""
-
-    model: Model | None
-    failure: str = ""
+    def case_of(self, mark: Annotation) -> Case:
+        """The mined image that a mark is on."""
+        return next(case for case in self.mined if case.item.digest == mark.image)
 
 
 def _collect(scenes: Scenes, cases: Sequence[Case]) -> Collection:
     return scenes([case.item for case in cases])
 
 
-@dataclass(frozen=True)
-class _Uniform:
-    """A collection whose graphs weight all attributes alike. A template inherits that."""
-
-    scenes: Collection
-
-    def __len__(self) -> int:
-        return len(self.scenes)
-
-    def map(self, function: Callable[[Scene], Result], indices: Sequence[int]) -> list[Result]:
-        return self.scenes.map(function, indices)
-
-    def gather(self, function: Callable[[list[Scene]], Result], indices: Sequence[int]) -> Result:
-        return self.scenes.gather(partial(_with_uniform_weights, function), indices)
-
-
-def _with_uniform_weights(function: Callable[[list[Scene]], Result], scenes: list[Scene]) -> Result:
-    schema = scenes[0].graph.schema
-    schema = schema.with_weights(np.ones_like(schema.weights))
-    return function([replace(one, graph=replace(one.graph, schema=schema)) for one in scenes])
-
-
-def _start(setup: Setup, scenes: Scenes, examples: list[Example], settings: Mining) -> Model:
-    collection = _collect(scenes, setup.mined)
-    return mining.start(_Uniform(collection) if setup.uniform else collection, examples, settings)
-
-
-def mine(setup: Setup, scenes: Scenes, settings: Mining) -> Mined:
-    """Run the miner from start to finish."""
-    collection, examples = _collect(scenes, setup.mined), setup.examples()
-    try:
-        model = _start(setup, scenes, examples, settings)
-    except InputError as error:
-        return Mined(None, str(error))
-    while len(model.history) < settings.iterations and not model.converged:
-        model = mining.iterate(model, collection, settings)
-    return Mined(mining.finish(model, collection, settings, None))
-
-
-def detect(setup: Setup, scenes: Scenes, model: Model | None) -> Detections:
+def detect(setup: Setup, scenes: Scenes, model: Model) -> Detections:
     """Every candidate in each searched image, whatever its score."""
     cases = setup.searched
-    if model is None:
-        return [[] for _ in cases]
-    return _collect(scenes, cases).map(partial(mining.detect, model), range(len(cases)))
-
-
-def growth(
-    setup: Setup, scenes: Scenes, settings: Mining, model: Model | None
-) -> list[tuple[float, int]]:
-    """The pattern's size at several values of tau (Fig. 10)."""
-    if model is None or not model.history:
-        return []
-    sizes = [(model.tau, model.part_count)]
-    for tau in (factor * model.history[-1].energy for factor in TAU_FACTORS):
-        if 0 < tau < np.inf and (other := mine(setup, scenes, replace(settings, tau=tau)).model):
-            sizes.append((tau, other.part_count))
-    return sorted(sizes)
+    return _collect(scenes, cases).map(partial(detection.detect, model), range(len(cases)))
 
 
 def run_rivals(
-    setup: Setup, scenes: Scenes, settings: Mining, model: Model | None
+    setup: Setup, scenes: Scenes, settings: Mining, first: ClassModel, size: int
 ) -> dict[str, Scores]:
-    """The mean scores of the paper's nine rivals, from the template that mining started with."""
-    if model is None:
-        return {}
-    first = _start(setup, scenes, setup.examples(), settings)
+    """The mean scores of the paper's nine rivals, from the `first` model of mining."""
     cases = [*setup.mined, *(case for case in setup.tested if case.labels.boxes)]
-    compare = partial(_compare_rivals, first, cases, len(setup.mined), settings, model.part_count)
+    compare = partial(_compare_rivals, first, cases, len(setup.mined), settings, size)
     return _collect(scenes, cases).gather(compare, range(len(cases)))
 
 
 def _compare_rivals(
-    first: Model, cases: list[Case], mined: int, settings: Mining, size: int, scenes: list[Scene]
+    first: ClassModel,
+    cases: list[Case],
+    mined: int,
+    settings: Mining,
+    size: int,
+    scenes: list[Scene],
 ) -> dict[str, Scores]:
     from partgraph.core.baselines.rivals import RIVALS, Training
 
-    view, graphs = first.views[0], [scene.graph for scene in scenes]
-    training = Training(view.pattern, graphs[:mined][: settings.sample], settings.iterations, size)
+    prototype, graphs = first.prototypes[0], [scene.graph for scene in scenes]
+    training = Training(
+        prototype.pattern, graphs[:mined][: settings.sample], settings.iterations, size
+    )
     truths = [case.truth() for case in cases[mined:]]
+    own = next(case for case in cases if case.item.digest == prototype.example.image)
     results = {}
     for name, rival in RIVALS.items():
         trained = rival(training)
-        layout = view.layout[trained.parts]
-        origins = [Origin(slice(None), layout, cases[view.example.scene].labels.points)]
+        layout = prototype.layout[trained.parts]
+        origins = [Origin(slice(None), layout, own.labels.points)]
         rows = []
         for graph, truth in zip(graphs[mined:], truths, strict=True):
-            found = _carried(layout, view.box, graph, trained.assign(graph))
+            found = _carried(layout, prototype.box, graph, trained.assign(graph))
             rows.append(protocol.score_image(found, truth, graph.points, origins))
         results[name] = protocol.mean_scores(rows) | {"parts": len(layout)}
     return results
@@ -200,15 +146,15 @@ def _carried(layout: Array, box: Box, graph: Graph, assignment: Array) -> Detect
     if not found.any():
         return None
     parts = np.column_stack([graph.points[assignment], found * VISIBLE])
-    box = carry.carry_box(carry.fit(layout[found], parts[found, :2])[0], box)
+    box = transforms.carry_box(transforms.fit(layout[found], parts[found, :2])[0], box)
     return Detection(boxes.clipped(box, graph.size), 1.0, np.zeros((0, 3)), parts, assignment, 0.0)
 
 
 def score(
-    setup: Setup, scenes: Scenes, mined: Mined, found: Detections, rivals: Mapping[str, Scores]
+    setup: Setup, scenes: Scenes, mined: Model, found: Detections, rivals: Mapping[str, Scores]
 ) -> MiningTrial:
     """Compare the detections with the truth."""
-    model, cases = mined.model, setup.searched
+    model, cases = next(iter(mined.classes), None), setup.searched
     present = [number for number, case in enumerate(cases) if case.labels.boxes]
     collection, origins = _collect(scenes, cases), _origins(setup, model)
     images = {
@@ -226,13 +172,12 @@ def score(
         {},
         {name: protocol.mean_scores([row]) for name, row in images.items()},
         {case.name: each for case, each in zip(setup.tested, boxed, strict=True)},
-        failure=mined.failure,
     )
     if model is not None:
-        own |= {"parts": model.part_count} | _presence(model, collection, cases, found)
-        attributes = model.schema.unary + model.schema.pairwise
+        own |= {"parts": model.part_count} | _presence(mined, collection, cases, found)
+        attributes = mined.schema.unary + mined.schema.pairwise
         weights = {attribute.name: attribute.weight for attribute in attributes}
-        template = trial.template or setup.mined[model.examples[0].scene].name
+        template = trial.template or setup.case_of(model.examples[0]).name
         trial = replace(trial, template=template, history=model.history, weights=weights)
     scores = {OURS: protocol.mean_scores([*images.values(), own]), **rivals}
     if setup.start == "quarter":  # The carried box is then a quarter of the object.
@@ -269,19 +214,19 @@ def _positions(scene: Scene) -> Array:
     return scene.graph.points
 
 
-def _origins(setup: Setup, model: Model | None) -> list[Origin]:
+def _origins(setup: Setup, model: ClassModel | None) -> list[Origin]:
     if model is None:
         marks = setup.template.labels.points if setup.template else None
         return [Origin(slice(0), np.zeros((0, 2)), marks, setup.start == "box")]
-    ends = np.cumsum([len(view.pattern) for view in model.views]).tolist()
+    ends = np.cumsum([len(prototype.pattern) for prototype in model.prototypes]).tolist()
     return [
         Origin(
-            slice(end - len(view.pattern), end),
-            view.layout,
-            setup.mined[view.example.scene].labels.points,
+            slice(end - len(prototype.pattern), end),
+            prototype.layout,
+            setup.case_of(prototype.example).labels.points,
             setup.start == "box",
         )
-        for view, end in zip(model.views, ends, strict=True)
+        for prototype, end in zip(model.prototypes, ends, strict=True)
     ]
 
 
@@ -293,7 +238,9 @@ def _presence(
     if present.all():
         count = min(len(cases), RATIO_IMAGES)
         taken = [case.labels.boxes for case in cases[:count]]
-        energies = collection.gather(partial(_cut_out, model.pattern, taken), range(count))
+        energies = collection.gather(
+            partial(_cut_out, model.classes[0].pattern, taken), range(count)
+        )
         return {"energy_ratio": metrics.energy_ratio(*energies)}
     best = np.array([each[0].energy if each else np.nan for each in found])
     labelled = [bool(each) and each[0].score >= model.threshold for each in found]

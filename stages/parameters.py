@@ -1,15 +1,15 @@
-"""The tau stage and the parameters stage: choose among mined models, and settle the chosen one."""
+"""The tau stage: choose among models that were mined with different thresholds."""
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 
-from partgraph.core import matching, mining
+from partgraph.core import matching
 from partgraph.core.evaluation.mining import energy_ratio
-from partgraph.core.mining import Mining, Model
+from partgraph.core.model import ClassModel
 from partgraph.core.pattern import Pattern
-from partgraph.core.scene import Collection, Scene
+from partgraph.core.scene import Collection, Scene, indices_of
 
 
 @dataclass(frozen=True)
@@ -22,10 +22,10 @@ class TauTrial:
 
 
 def judge(
-    models: Sequence[Model], positives: Collection, negatives: Collection
+    models: Sequence[ClassModel], positives: Collection, negatives: Collection
 ) -> tuple[TauTrial, ...]:
     """How well each model tells the mined images, apart from its examples, from the negatives."""
-    examples = {example.scene for example in models[0].examples}
+    examples = set(indices_of(positives, models[0].examples))
     others = [index for index in range(len(positives)) if index not in examples]
     energies = partial(_energies, [model.pattern for model in models])
     with_object = positives.map(energies, others)
@@ -43,19 +43,6 @@ def best(trials: Sequence[TauTrial]) -> int:
     """The index of the lowest energy ratio; the first, if none is known."""
     ratios = [math.inf if one.energy_ratio is None else one.energy_ratio for one in trials]
     return ratios.index(min(ratios))
-
-
-def settle(
-    model: Model,
-    scenes: Collection,
-    settings: Mining,
-    negatives: Collection | None,
-    point_names: tuple[str, ...],
-    category: str,
-) -> Model:
-    """The model that is published."""
-    model = mining.finish(model, scenes, settings, negatives)
-    return replace(model, point_names=point_names, category=category)
 
 
 def _energies(patterns: Sequence[Pattern], scene: Scene) -> list[float]:

@@ -2,8 +2,10 @@
 
 import numpy as np
 
+from partgraph.core import detection, mining
+from partgraph.core.detection import finish, search_for, start
 from partgraph.core.features import graphs, patches
-from partgraph.core.mining import finish, iterate, start
+from partgraph.core.model import Model
 from partgraph.core.picture import Picture
 from partgraph.core.scene import Scene, SceneList
 
@@ -34,10 +36,13 @@ def planted_graphs(seed, count=16, size=10, nodes=30, hidden=0.1, noise=0.08, ab
 
 def mine(scenes, examples, settings, negatives=None):
     collection = SceneList(scenes)
-    model = start(collection, examples, settings)
-    while len(model.history) < settings.iterations and not model.converged:
-        model = iterate(model, collection, settings)
+    first = start(collection, examples, settings)
+    *_, model = first, *mining.mine(first, collection, search_for(first), settings)
     return finish(model, collection, settings, negatives and SceneList(negatives))
+
+
+def detect(model, scene):
+    return detection.detect(Model((model,)), scene)
 
 
 _WAVES = np.random.default_rng(0).normal(0, 1 / 28, (3, 384))

@@ -7,20 +7,21 @@ import numpy as np
 import planted
 import synthetic
 
-from partgraph.core.mining import Mining
-from partgraph.core.scene import Example
+from partgraph.core.annotation import Annotation
+from partgraph.core.mining import Mining, Model
 from partgraph.data.store.models import FORMAT, save_model
 from partgraph.pipeline import mine
 
 if __name__ == "__main__":
-    path = Path(__file__).parent / "fixtures" / f"model-{FORMAT}.zarr"
+    path = Path(__file__).parent / "fixtures" / f"model-{FORMAT.version}.zarr"
     result = mine([planted.scene(number) for number in range(5)], **planted.settings(template=0))
     shutil.rmtree(path, ignore_errors=True)
     result.model.save(path)
 
     # One whose nodes tile the image, for the fields that only such a model fills.
-    path, box = path.with_name(f"model-{FORMAT}-tiles.zarr"), (100, 100, 80, 64)
+    path, box = path.with_name(f"model-{FORMAT.version}-tiles.zarr"), (100, 100, 80, 64)
     scenes = [synthetic.flag_scene(seed, [box]) for seed in range(3)]
-    example = Example(0, box, np.array([[120.0, 130.0]]))
+    example = Annotation("0", box, np.array([[120.0, 130.0]]))
+    mined = synthetic.mine(scenes, [example], Mining(iterations=1, template_parts=12))
     shutil.rmtree(path, ignore_errors=True)
-    save_model(path, synthetic.mine(scenes, [example], Mining(iterations=1, template_parts=12)))
+    save_model(path, Model((mined,)))

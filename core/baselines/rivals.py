@@ -18,9 +18,9 @@ from partgraph.core.baselines.compatibility import (
     trws_labels,
 )
 from partgraph.core.graph import Graph
+from partgraph.core.matching import solve
 from partgraph.core.matching.trws import match_trws
 from partgraph.core.mining.evidence import Evidence
-from partgraph.core.mining.locate import solve
 from partgraph.core.mining.parameters import learn_weights
 from partgraph.core.mining.refit import estimate_attributes
 from partgraph.core.pattern import DUMMY, Pattern

@@ -8,10 +8,10 @@ from typing import Literal, TypeVar
 import numpy as np
 
 from partgraph.core import boxes
+from partgraph.core.annotation import Annotation
 from partgraph.core.arrays import Array, Box
 from partgraph.core.detected import Detection
 from partgraph.core.evaluation import mining as metrics
-from partgraph.core.scene import Example
 
 Start = Literal["box", "quarter", "points", "none"]
 Scores = dict[str, float]
@@ -47,14 +47,14 @@ class ImageTruth:
     mask: Array | None = None
 
 
-def examples_for(start: Start, scene: int, truth: ImageTruth) -> list[Example]:
+def examples_for(start: Start, image: str, truth: ImageTruth) -> list[Annotation]:
     """All that the miner learns of the truth, which is that of one image's first object."""
     if start == "box":
-        return [Example(scene, truth.boxes[0], truth.points)]
+        return [Annotation(image, truth.boxes[0], truth.points)]
     if start == "quarter":
-        return [Example(scene, boxes.scaled(truth.boxes[0], 0.5))]
+        return [Annotation(image, boxes.scaled(truth.boxes[0], 0.5))]
     if start == "points":
-        return [Example(scene, points=three_points(truth))]
+        return [Annotation(image, points=three_points(truth))]
     return []
 
 

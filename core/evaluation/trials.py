@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from partgraph.core.arrays import Box
 from partgraph.core.evaluation.protocol import Scores, mean_scores
-from partgraph.core.mining import Step
+from partgraph.core.model import Step
 
 OURS = "partgraph"
 

@@ -25,7 +25,7 @@ LARGEST_DUMMY = 1e9
 
 
 @dataclass(frozen=True)
-class Search:
+class Effort:
     """How hard the matcher looks. Time grows in proportion to each.
 
     Attributes:
@@ -40,11 +40,11 @@ class Search:
     shaken: int = 1
 
 
-THOROUGH = Search()
+THOROUGH = Effort()
 
 
 def match(
-    pattern: Pattern, graph: Graph, search: Search = THOROUGH, costs: Array | None = None
+    pattern: Pattern, graph: Graph, effort: Effort = THOROUGH, costs: Array | None = None
 ) -> Match:
     """A one-to-one assignment of least energy found (Definition 2a).
 
@@ -67,9 +67,9 @@ def match(
         roots,
         min(pattern.dummy_unary, LARGEST_DUMMY),
         min(pattern.dummy_pairwise, LARGEST_DUMMY),
-        min(nodes, -(-search.anchors // size)),
-        search.starts,
-        search.shaken,
+        min(nodes, -(-effort.anchors // size)),
+        effort.starts,
+        effort.shaken,
     )
     best = np.argmin((unary + pairwise).sum(axis=1))
     return Match(labels[best], unary[best], pairwise[best])

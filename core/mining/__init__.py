@@ -1,29 +1,11 @@
-"""Mining a soft attributed pattern from a collection, and detecting it (Zhang et al.).
+"""Mining a soft attributed pattern from graphs (Zhang et al.).
 
-`start` makes a model from the user's examples, `iterate` improves it, `finish` settles its
-parameters, and `detect` applies it to one scene.
+`mine` is the paper's loop. It knows no front end: where an object may be is told by a `Search`,
+of which `partgraph.core.detection` has one for each kind of graph.
 """
 
-from partgraph.core.mining.detect import detect
-from partgraph.core.mining.finish import finish, tau_sweep
-from partgraph.core.mining.loop import iterate
-from partgraph.core.mining.model import Model, Step, View
+from partgraph.core.mining.loop import mine
 from partgraph.core.mining.settings import PRESETS, Mining
-from partgraph.core.mining.start import start
+from partgraph.core.model import Model
 
-VERSION = 1
-"""Part of the cache keys; raise it when mining or detection changes its results."""
-
-__all__ = [
-    "PRESETS",
-    "VERSION",
-    "Mining",
-    "Model",
-    "Step",
-    "View",
-    "detect",
-    "finish",
-    "iterate",
-    "start",
-    "tau_sweep",
-]
+__all__ = ["PRESETS", "Mining", "Model", "mine"]

@@ -19,7 +19,7 @@ ROUNDS = 3
 
 
 @dataclass(frozen=True)
-class Candidates:
+class NodePool:
     """The nodes of one graph that a new part may take, as points of one Euclidean space.
 
     Attributes:
@@ -34,7 +34,7 @@ class Candidates:
 
 
 @dataclass(frozen=True)
-class Proposals:
+class NewParts:
     """S possible new parts.
 
     Attributes:
@@ -49,7 +49,7 @@ class Proposals:
     contrast: Array
 
 
-def candidates(pattern: Pattern, graph: Graph, assignment: Array, allowed: Array) -> Candidates:
+def node_pool(pattern: Pattern, graph: Graph, assignment: Array, allowed: Array) -> NodePool:
     """The `allowed` nodes of a graph that the assignment leaves free."""
     found = assignment != DUMMY
     free = allowed.copy()
@@ -60,12 +60,12 @@ def candidates(pattern: Pattern, graph: Graph, assignment: Array, allowed: Array
     edges = rows.reshape(rows.shape[0] * rows.shape[1], len(nodes)).T
     edge_weights = np.outer(found, pattern.schema.pairwise_weights).ravel() / max(found.sum(), 1)
     weights = np.concatenate([pattern.schema.unary_weights, edge_weights], dtype=np.float32)
-    return Candidates(nodes, np.hstack([graph.attributes(nodes), edges]), weights)
+    return NodePool(nodes, np.hstack([graph.attributes(nodes), edges]), weights)
 
 
 def propose(
-    pattern: Pattern, pools: Sequence[Candidates], seeds: Array, shares: Array, rounds: int = ROUNDS
-) -> Proposals:
+    pattern: Pattern, pools: Sequence[NodePool], seeds: Array, shares: Array, rounds: int = ROUNDS
+) -> NewParts:
     """Local minima of Eq. 7 from `seeds`, (S, D + m Q) first guesses at the new parts' means."""
     swap = np.arange(seeds.shape[1])
     swap[: len(pattern.schema.swap)] = pattern.schema.swap
@@ -98,10 +98,10 @@ def propose(
                 typical[k] = np.minimum(np.partition(costs, rank, axis=1)[:, rank], dummy)
         means = sums / totals
     mean_penalties = np.average(penalties, axis=0, weights=shares)
-    return Proposals(nodes, mean_penalties, np.average(typical - penalties, axis=0, weights=shares))
+    return NewParts(nodes, mean_penalties, np.average(typical - penalties, axis=0, weights=shares))
 
 
-def propose_by_trws(pattern: Pattern, pools: Sequence[Candidates], shares: Array) -> Proposals:
+def propose_by_trws(pattern: Pattern, pools: Sequence[NodePool], shares: Array) -> NewParts:
     """The paper's solution of Eq. 7: TRW-S on the field that joins every two graphs."""
     from partgraph.core.matching.trws import solve_discovery
 

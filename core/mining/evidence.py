@@ -1,4 +1,4 @@
-"""The graphs that one view learns from, with its matches in them."""
+"""The graphs that one prototype learns from, with its matches in them."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace

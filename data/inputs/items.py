@@ -1,8 +1,13 @@
 """One image, frame or graph of an input, named by the digest of its content."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
+
+import xxhash
+
+from partgraph.data.files import locations
 
 
 @dataclass(frozen=True)
@@ -11,6 +16,20 @@ class File:
 
     location: str
     digest: str
+
+    @classmethod
+    def of(cls, location: str) -> "File":
+        """The file as it is now."""
+        with locations.open_file(location) as opened:
+            return cls(location, content_digest(iter(partial(opened.read, 1 << 22), b"")))
+
+
+def content_digest(blocks: Iterable[bytes]) -> str:
+    """What stands for these bytes in a key."""
+    hasher = xxhash.xxh3_128()
+    for block in blocks:
+        hasher.update(block)
+    return hasher.hexdigest()
 
 
 @dataclass(frozen=True)

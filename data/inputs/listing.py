@@ -9,15 +9,13 @@ from functools import cached_property
 from itertools import takewhile
 from typing import Any
 
-import xxhash
-
 from partgraph.core.errors import InputError, UnreadableFile
 from partgraph.core.graph import Graph
 from partgraph.data.files import locations
 from partgraph.data.files.names import NameIndex, stem
 from partgraph.data.inputs import graphs, images, video
 from partgraph.data.inputs.depth import is_depth_name
-from partgraph.data.inputs.items import File, Item
+from partgraph.data.inputs.items import File, Item, content_digest
 from partgraph.data.store.archive import digest
 from partgraph.data.store.outputs import STATE, Outputs
 
@@ -190,7 +188,7 @@ def _scan_files(
 def _scan_video(location: str) -> Inputs:
     with locations.open_file(location) as opened:
         found = video.scan_video(opened, location)
-    file = File(location, _file_digest(location))
+    file = File.of(location)
     items = (
         Item(video.frame_name(n), _text_digest(f"{file.digest} {n}"), file, found, n, time)
         for n, time in enumerate(found.times.tolist())
@@ -264,7 +262,7 @@ def _digest_batch(places: Sequence[tuple[str, int]]) -> list[File | str]:
     for location, size in places:
         try:
             images.check_file_size(size, location)
-            results.append(File(location, _file_digest(location)))
+            results.append(File.of(location))
         except UnreadableFile as error:
             results.append(error.reason)
         except (FileNotFoundError, PermissionError, IsADirectoryError) as error:
@@ -278,16 +276,8 @@ def _on_threads(function: Callable[[Any], Any], jobs: Sequence[Any]) -> list[Any
         return list(pool.map(function, jobs))
 
 
-def _file_digest(location: str) -> str:
-    hasher = xxhash.xxh3_128()
-    with locations.open_file(location) as file:
-        while block := file.read(1 << 22):
-            hasher.update(block)
-    return hasher.hexdigest()
-
-
 def _text_digest(text: str) -> str:
-    return xxhash.xxh3_128_hexdigest(text.encode())
+    return content_digest([text.encode()])
 
 
 def _is_below(file: File | None, folder: str) -> bool:

@@ -4,14 +4,12 @@ import contextlib
 from collections.abc import Generator, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 
-import xxhash
-
 from partgraph.core.errors import PartgraphError, UnreadableFile
 from partgraph.core.picture import Picture
 from partgraph.data.files import locations
 from partgraph.data.inputs import video
 from partgraph.data.inputs.images import WORKING_SIDE, as_picture, decode_image
-from partgraph.data.inputs.items import File, Item
+from partgraph.data.inputs.items import File, Item, content_digest
 
 
 class Source:
@@ -75,7 +73,7 @@ def _read(file: File) -> bytes:
             f"{file.location} cannot be read: {locations.cause(error)}."
         ) from error
     # Work on other bytes would be cached under the old digest, and stay wrong.
-    if xxhash.xxh3_128_hexdigest(content) != file.digest:
+    if content_digest([content]) != file.digest:
         raise PartgraphError(f"{file.location} changed during the run. Run again.")
     return content
 

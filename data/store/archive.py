@@ -6,19 +6,13 @@ the rest. Zarr reads a missing chunk as zeros and misses a flipped bit, so each 
 
 import io
 import json
-import os
 import zipfile
-from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 import xxhash
 
-from partgraph.core.errors import InputError
-from partgraph.data.files import locations
 from partgraph.data.store.trees import Arrays, flatten, structure, unflatten
-
-Value = TypeVar("Value")
 
 _DIGEST_LENGTH = 32
 METADATA = "zarr.json"
@@ -56,62 +50,6 @@ def from_zip(content: bytes, hint: Any) -> Any:
     with zipfile.ZipFile(io.BytesIO(content)) as archive:
         files = {name: archive.read(name) for name in archive.namelist()}
     return structure(plain_of(from_zarr(files)), hint) if files else None
-
-
-def save_portable(path: str | os.PathLike[str], value: object, kind: str, version: int) -> None:
-    """Write `value` as a new Zarr folder that says what it is, and in which format."""
-    arrays = arrays_of(value)
-    attributes = {"partgraph": kind, "format": version, "digest": digest_of(arrays)}
-    Path(path).mkdir(parents=True)
-    for name, content in to_zarr(arrays, attributes).items():
-        file = Path(path, name)
-        file.parent.mkdir(parents=True, exist_ok=True)
-        file.write_bytes(content)
-
-
-def _stated_digest(location: str, kind: str, version: int) -> str:
-    """The digest that a folder states for itself, if its kind and format can be read."""
-    try:
-        attributes = json.loads(locations.read_bytes(f"{location}/{METADATA}"))["attributes"]
-        found, written, stated = (attributes[key] for key in ("partgraph", "format", "digest"))
-        newer = written > version
-    except (FileNotFoundError, NotADirectoryError) as error:
-        message = f"There is no {kind} at {location}. Give the path of a folder {kind}.zarr."
-        raise InputError(message) from error
-    except (ValueError, KeyError, TypeError) as error:
-        raise _damaged(location, kind) from error
-    if found != kind:
-        raise InputError(f"{location} is a partgraph {found}, and this needs the {kind}.")
-    if newer:
-        raise InputError(
-            f"{location} has format {written}, newer than the format {version} "
-            "that this partgraph reads. Upgrade partgraph."
-        )
-    if written < 1:
-        raise _damaged(location, kind)
-    return str(stated)
-
-
-def load_portable(
-    path: str | os.PathLike[str], hint: type[Value], kind: str, version: int
-) -> Value:
-    """Read what `save_portable` wrote, or refuse it by name."""
-    location = locations.absolute(path)
-    stated = _stated_digest(location, kind, version)
-    names = locations.list_files(location)
-    files = {name: locations.read_bytes(f"{location}/{name}") for name in names}
-    try:
-        arrays = from_zarr(files)
-        if digest_of(arrays) == stated:
-            value: Value = structure(plain_of(arrays), hint)
-            return value
-    except Exception as error:  # Zarr and its codecs raise all kinds of errors on bad bytes.
-        raise _damaged(location, kind) from error
-    raise _damaged(location, kind)
-
-
-def _damaged(location: str, kind: str) -> InputError:
-    return InputError(f"{location} is damaged, or is no partgraph {kind}. Copy or make it again.")
 
 
 def arrays_of(value: object) -> Arrays:

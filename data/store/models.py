@@ -1,20 +1,125 @@
-"""`model.zarr`, the mined pattern with all that detection needs."""
+"""`model.zarr`, the mined classes with all that detection needs. docs/formats.md describes it."""
 
 import os
 
-from partgraph.core.mining import Model
-from partgraph.data.store.archive import load_portable, save_portable
+from partgraph.core.annotation import Annotation
+from partgraph.core.errors import InputError
+from partgraph.core.features import front_end
+from partgraph.core.graph import Attribute, Schema
+from partgraph.core.model import ClassModel, Model, Prototype, Region, Step, Surface
+from partgraph.core.pattern import Pattern
+from partgraph.core.tuning import AlignmentSettings, RegionSettings, SearchSettings
+from partgraph.data import weights
+from partgraph.data.store import model_schema as stored
+from partgraph.data.store.model_migrations import MIGRATIONS
+from partgraph.data.store.portable import Format, fields_of
 
-KIND = "model"
-FORMAT = 1
-"""Raise it when an older partgraph could not read a new model rightly."""
+FORMAT = Format("model", stored.ModelFile, MIGRATIONS)
 
 
 def save_model(path: str | os.PathLike[str], model: Model) -> None:
     """Write `model` as a new folder."""
-    save_portable(path, model, KIND, FORMAT)
+    document = {
+        "front_end": _front_end(model.schema.front_end),
+        "threshold": model.threshold,
+        "classes": [_stored_class(one) for one in model.classes],
+    }
+    FORMAT.save(path, stored.ModelFile.model_validate(document))
 
 
 def load_model(path: str | os.PathLike[str]) -> Model:
-    """Read a model; a damaged one, or one of a newer format, is refused by name."""
-    return load_portable(path, Model, KIND, FORMAT)
+    """Read a model; one that is damaged, or that this version cannot apply, is refused by name."""
+    document = FORMAT.load(path)
+    features = document.front_end.name
+    try:
+        usable = document.front_end == _front_end(features)
+    except InputError:
+        usable = False
+    if not usable:
+        raise InputError(
+            f"{os.fspath(path)} was mined with version {document.front_end.version} of the "
+            f"{features!r} features, or with a network, that this partgraph does not have. "
+            "Upgrade partgraph."
+        )
+    return Model(tuple(_class(one, features) for one in document.classes), document.threshold)
+
+
+def _front_end(name: str) -> stored.FrontEnd:
+    """This version's front end of that name."""
+    chosen, network = front_end(name), None
+    if chosen.needs_network:
+        network = stored.Network.model_validate(weights.DINOV2, from_attributes=True)
+    return stored.FrontEnd(name=name, version=chosen.version, network=network)
+
+
+def _stored_class(one: ClassModel) -> stored.MinedClass:
+    document = {
+        "name": one.name,
+        "point_names": one.point_names,
+        "prototypes": [_stored_prototype(each) for each in one.prototypes],
+        "extra_examples": one.extra_examples,
+        "search": one.settings,
+        "objectness": one.objectness,
+        "calibration": one.calibration,
+        "history": one.history,
+        "converged": one.converged,
+    }
+    return stored.MinedClass.model_validate(document, from_attributes=True)
+
+
+def _stored_prototype(one: Prototype) -> stored.Prototype:
+    pattern = one.pattern
+    document = {
+        "unary_attributes": pattern.schema.unary,
+        "pairwise_attributes": pattern.schema.pairwise,
+        "swap": pattern.schema.swap,
+        "unary": pattern.unary,
+        "pairwise": pattern.pairwise,
+        "dummy_unary": pattern.dummy_unary,
+        "dummy_pairwise": pattern.dummy_pairwise,
+        "tau": one.tau,
+        "example": one.example,
+        "nodes": one.nodes,
+        "layout": one.layout,
+        "box": one.box,
+        "growth_mask": one.growth_mask,
+        "box_padding": one.box_padding,
+        "surface": one.surface,
+    }
+    return stored.Prototype.model_validate(document, from_attributes=True)
+
+
+def _class(one: stored.MinedClass, features: str) -> ClassModel:
+    parts = {
+        "regions": RegionSettings(**fields_of(one.search.regions)),
+        "alignment": AlignmentSettings(**fields_of(one.search.alignment)),
+    }
+    model = ClassModel(
+        prototypes=tuple(_prototype(each, features) for each in one.prototypes),
+        extra_examples=tuple(Annotation(**fields_of(each)) for each in one.extra_examples),
+        settings=SearchSettings(**fields_of(one.search) | parts),
+        objectness=one.objectness,
+        calibration=one.calibration,
+        history=tuple(Step(**fields_of(each)) for each in one.history),
+        converged=one.converged,
+    )
+    return model.named(one.name, one.point_names)
+
+
+def _prototype(one: stored.Prototype, features: str) -> Prototype:
+    unary, pairwise = (
+        tuple(Attribute(**fields_of(each)) for each in attributes)
+        for attributes in (one.unary_attributes, one.pairwise_attributes)
+    )
+    schema = Schema(features, unary, pairwise, one.swap)
+    return Prototype(
+        pattern=Pattern(schema, one.unary, one.pairwise, one.dummy_unary, one.dummy_pairwise),
+        example=Annotation(**fields_of(one.example)),
+        nodes=one.nodes,
+        layout=one.layout,
+        tau=one.tau,
+        box=one.box,
+        growth_mask=Region(**fields_of(one.growth_mask)) if one.growth_mask else None,
+        box_padding=one.box_padding,
+        surface=Surface(**fields_of(one.surface)) if one.surface else None,
+    )

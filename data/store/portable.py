@@ -28,8 +28,8 @@ class Record(pydantic.BaseModel):
     model_config = pydantic.ConfigDict(extra="forbid", frozen=True, defer_build=True)
 
 
-def array(dtype: type, *shape: int | None) -> Any:
-    """Validates a field as a finite array of this type and shape, where None is any length."""
+def array(dtype: type, *shape: int | None, finite: bool = True) -> Any:
+    """Validates a field as an array of this type and shape, where None is any length."""
 
     def check(value: Any) -> Any:
         if not isinstance(value, np.ndarray) or not np.can_cast(value.dtype, dtype, "same_kind"):
@@ -38,11 +38,16 @@ def array(dtype: type, *shape: int | None) -> Any:
         if value.ndim != len(shape) or any(side not in (None, found) for side, found in sides):
             wanted = ", ".join("any" if side is None else str(side) for side in shape)
             raise ValueError(f"its shape is {value.shape}, and must be ({wanted})")
-        if not np.isfinite(value).all():
+        if finite and not np.isfinite(value).all():
             raise ValueError("it holds NaN or infinity")
         return value.astype(dtype, copy=False)
 
     return pydantic.PlainValidator(check)
+
+
+def fields_of(record: Record) -> dict[str, Any]:
+    """A record's values by name, with the records within it left as they are."""
+    return dict(record)
 
 
 def require(condition: object, what: str) -> None:

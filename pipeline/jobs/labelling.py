@@ -5,7 +5,7 @@ from functools import partial
 
 from pydantic import Field
 
-from partgraph.core import mining
+from partgraph.core import detection
 from partgraph.core.errors import InputError
 from partgraph.core.features import front_end
 from partgraph.core.graph import Graph
@@ -20,7 +20,7 @@ from partgraph.pipeline.engine.job import Job
 from partgraph.pipeline.engine.settings import Images, Location
 from partgraph.pipeline.jobs.extraction import extractor_of
 from partgraph.pipeline.results import check_depth
-from partgraph.stages.detect import Candidates, find
+from partgraph.stages.detect import ImageDetections, find
 
 
 class LabelJob(Job):
@@ -53,8 +53,10 @@ class LabelJob(Job):
 
 def detect_in(
     graphs: PerItem[Graph], load: Callable[[], Model], identity: Task | str
-) -> PerItem[Candidates]:
+) -> PerItem[ImageDetections]:
     """The detect task, for the model that `load` gives on a worker and `identity` stands for."""
     function = partial(find, load, extractor_of(graphs))
-    uses = {"model": identity, "version": mining.VERSION}
-    return PerItem(graphs.owner, "detect", Candidates, graphs.inputs, function, uses, over=graphs)
+    uses = {"model": identity, "version": detection.VERSION}
+    return PerItem(
+        graphs.owner, "detect", ImageDetections, graphs.inputs, function, uses, over=graphs
+    )

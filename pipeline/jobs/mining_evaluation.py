@@ -1,6 +1,7 @@
 """`evaluate mining`: mine labelled classes from a few templates each, and score the results."""
 
 import json
+import math
 import os
 import posixpath
 from collections.abc import Iterator, Sequence
@@ -11,7 +12,6 @@ from typing import Any
 
 from pydantic import Field
 
-from partgraph.core import mining
 from partgraph.core.errors import InputError
 from partgraph.core.evaluation import protocol
 from partgraph.core.evaluation.protocol import METRICS, Scores, Start
@@ -29,14 +29,17 @@ from partgraph.pipeline.engine.artifacts import Compute, PerItem, Publish
 from partgraph.pipeline.engine.flow import Run
 from partgraph.pipeline.engine.job import Job
 from partgraph.pipeline.engine.settings import Location, Locations
-from partgraph.pipeline.jobs.checkpoints import collection
 from partgraph.pipeline.jobs.extraction import extract_graphs
+from partgraph.pipeline.jobs.learning import Chain, ModelTasks, Sample, collection
 from partgraph.pipeline.jobs.marks import Words
 from partgraph.pipeline.jobs.mining import mining_settings
 from partgraph.stages import evaluate_mining as stage
-from partgraph.stages.evaluate_mining import Case, Detections, Mined, Setup
+from partgraph.stages.evaluate_mining import Case, Detections, Setup
 
 FILES = ("evaluation.json", "results", "report.html")
+TAU_FACTORS = (0.6, 0.85, 1.1, 1.5)
+"""The plot of growth mines again with tau at these multiples of a part's mean penalty."""
+
 Lens = tuple[Camera | None, depth.Unit]
 
 
@@ -153,7 +156,6 @@ class EvaluateMiningJob(Job):
             if self.split or self.rivals:
                 mined, tested = protocol.split(tested, seed)
                 mixed, absent = protocol.split(negatives, seed) if self.mix else ([], negatives)
-            # In the order that `mine` reads a folder in, so that both give the same model.
             unique = {case.item.digest: case for case in (*mixed, *mined, template) if case}
             ordered = [unique[digest] for digest in sorted(unique)]
             images = template, ordered, tested, absent
@@ -172,35 +174,34 @@ class _TrialTasks:
         self, graphs: PerItem[Graph], file: TruthFile, setup: Setup, settings: Mining, rivals: bool
     ) -> None:
         self.graphs, self.file, self.planned, self.settings = graphs, file, setup, settings
-        run, scenes, template = graphs.owner, partial(collection, graphs), setup.template
-        uses = {
-            **vars(settings),
-            "inputs": [case.item.digest for case in setup.mined],
-            "extraction": graphs.recipe,
-            "example": (setup.start, template and template.fingerprint),
-            "uniform": setup.uniform,
-            "version": (mining.VERSION, stage.VERSION),
-        }
-        self.mined: Compute[Mined] = Compute(
-            run, "mine", Mined, lambda: stage.mine(self.setup, scenes, settings), uses, [graphs]
-        )
+        run, scenes = graphs.owner, partial(collection, graphs)
+        marked = [setup.template.item] if setup.template else []
+        sample = Sample(graphs, [case.item for case in setup.mined], settings.sample, marked)
+        learning = ModelTasks(sample, setup.marks(), settings, uniform=setup.uniform, lenient=True)
+        self.mined, [tasks] = learning.model, learning.classes.values()
+        self.chain = tasks.chains[0]
 
         def detect() -> Detections:
-            return stage.detect(self.setup, scenes, self.mined.value.model)
+            return stage.detect(self.setup, scenes, self.mined.value)
 
         uses = {"model": self.mined, "inputs": [case.item.digest for case in setup.searched]}
         self.found: Compute[Detections] = Compute(run, "detect", Detections, detect, uses)
 
         def compare() -> dict[str, Scores]:
-            return stage.run_rivals(self.setup, scenes, settings, self.mined.value.model)
+            if not (first := self.chain.first.value):
+                return {}
+            size = self.mined.value.classes[0].part_count
+            return stage.run_rivals(self.setup, scenes, settings, first, size)
 
         truth = [case.fingerprint for case in (*setup.mined, *setup.searched)]
         uses = {"detections": self.found, "truth": truth, "class": (file.group, file.name)}
+        uses |= {"start": setup.start, "version": stage.VERSION}
         others = Compute(run, "rivals", dict[str, Scores], compare, uses) if rivals else None
 
         def score() -> MiningTrial:
             theirs = others.value if others else {}
-            return stage.score(self.setup, scenes, self.mined.value, self.found.value, theirs)
+            trial = stage.score(self.setup, scenes, self.mined.value, self.found.value, theirs)
+            return replace(trial, failure=self._failure())
 
         self.scored: Compute[MiningTrial] = Compute(
             run, "evaluate", MiningTrial, score, {**uses, "rivals": others}
@@ -219,14 +220,33 @@ class _TrialTasks:
         return replace(planned, mined=mined, tested=tested, negatives=negatives)
 
     def growth(self) -> Compute[list[tuple[float, int]]]:
-        """The task that mines this trial again with other values of tau."""
+        """The task that gives the pattern's size at several values of tau (Fig. 10)."""
 
-        def sweep() -> list[tuple[float, int]]:
-            scenes = partial(collection, self.graphs)
-            return stage.growth(self.setup, scenes, self.settings, self.mined.value.model)
+        def tau(factor: float) -> float | None:
+            model = self.chain.model()
+            value = factor * model.history[-1].energy if model else 0
+            return value if 0 < value < math.inf else None
 
-        hint = list[tuple[float, int]]
-        return Compute(self.graphs.owner, "sweep", hint, sweep, {"model": self.mined})
+        chains = [
+            Chain(self.chain.start, partial(tau, one), {"first model": self.chain.last, "tau": one})
+            for one in TAU_FACTORS
+        ]
+
+        def sizes() -> list[tuple[float, int]]:
+            models = [*self.mined.value.classes, *(chain.finished() for chain in chains)]
+            return sorted((model.tau, model.part_count) for model in models if model)
+
+        hint, ends = list[tuple[float, int]], [chain.last for chain in chains]
+        return Compute(self.graphs.owner, "growth", hint, sizes, {"model": self.mined}, ends)
+
+    def _failure(self) -> str:
+        """Why mining could not start, if it could not."""
+        try:
+            if not self.mined.value.classes:
+                self.chain.start.template(self.settings)
+        except InputError as error:
+            return str(error)
+        return ""
 
 
 def _write(

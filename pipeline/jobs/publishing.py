@@ -14,14 +14,14 @@ from partgraph.pipeline.engine.flow import Run
 from partgraph.pipeline.engine.running import Outcome
 from partgraph.pipeline.jobs.labelling import LabelJob
 from partgraph.pipeline.results import Detector, Result
-from partgraph.stages.detect import Candidates
+from partgraph.stages.detect import ImageDetections
 
 FILES = ("detections.json", "report.html")
 DOUBTS_LISTED, DOUBTS_SAID = 20, 3
 """Least certain images in run.json, and in the closing summary."""
 
 
-def collect(job: LabelJob, found: PerItem[Candidates], model: Model) -> Result:
+def collect(job: LabelJob, found: PerItem[ImageDetections], model: Model) -> Result:
     """The labels that pass the threshold."""
     require_readable(found.over or found)
     threshold = model.threshold if job.min_score is None else job.min_score

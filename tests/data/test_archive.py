@@ -1,7 +1,5 @@
 """Values come back as they were, and damage never passes for a value."""
 
-import json
-import shutil
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,7 +7,6 @@ import pytest
 import zarr
 
 from partgraph.core.arrays import Array
-from partgraph.core.errors import InputError
 from partgraph.data.store import archive
 from partgraph.data.store.cache import Damaged, Store
 from partgraph.data.store.packs import Packs, write_pack
@@ -64,35 +61,6 @@ def test_a_flip_in_any_byte_or_a_cut_anywhere_is_noticed():
     for place, byte in enumerate(content):
         assert not archive.is_intact(content[:place])
         assert not archive.is_intact(content[:place] + bytes([byte ^ 1]) + content[place + 1 :])
-
-
-def test_a_portable_folder_with_any_file_lost_cut_or_changed_is_refused_by_name(tmp_path):
-    archive.save_portable(tmp_path / "whole", Leaf(np.arange(1, 99)), "model", 1)
-    (tmp_path / "whole" / ".DS_Store").write_text("stray")
-    assert archive.load_portable(tmp_path / "whole", Leaf, "model", 1).values[-1] == 98
-    names = [file.relative_to(tmp_path / "whole") for file in (tmp_path / "whole").rglob("[z0]*")]
-    assert len(names) == 5
-    for name in names:
-        content = (tmp_path / "whole" / name).read_bytes()
-        for harmed in (None, content[:-3], bytes([content[0] ^ 1]) + content[1:]):
-            copy = shutil.copytree(tmp_path / "whole", tmp_path / "bad.zarr", dirs_exist_ok=True)
-            (copy / name).unlink() if harmed is None else (copy / name).write_bytes(harmed)
-            with pytest.raises(InputError, match=r"bad\.zarr"):
-                archive.load_portable(copy, Leaf, "model", 1)
-
-
-def test_a_newer_format_another_kind_and_a_wrong_path_are_refused(tmp_path):
-    archive.save_portable(tmp_path / "new.zarr", Leaf(np.arange(3)), "model", 2)
-    assert (
-        json.loads((tmp_path / "new.zarr" / "zarr.json").read_text())["attributes"]["format"] == 2
-    )
-    with pytest.raises(InputError, match=r"new\.zarr has format 2, newer"):
-        archive.load_portable(tmp_path / "new.zarr", Leaf, "model", 1)
-    with pytest.raises(InputError, match="is a partgraph model"):
-        archive.load_portable(tmp_path / "new.zarr", Leaf, "index", 2)
-    with pytest.raises(InputError, match=r"no model at .*typo"):
-        archive.load_portable(tmp_path / "typo", Leaf, "model", 1)
-    assert not (tmp_path / "typo").exists()
 
 
 @pytest.mark.parametrize("scheme", ["", "memory://"])

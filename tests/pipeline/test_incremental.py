@@ -70,8 +70,10 @@ def test_more_iterations_go_on_from_the_last_and_stop_at_convergence(scenes, out
     mine(scenes, tmp_path / "fresh", **planted.settings(iterations=3))
     assert planted.results(out) == planted.results(tmp_path / "fresh")
     result = mine(scenes, out, **planted.settings(iterations=40))
-    assert result.model.model.converged
-    assert planted.computed(out).get("mine", 0) == len(result.model.model.history) - 3 < 37
+    assert result.model.model.classes[0].converged
+    assert (
+        planted.computed(out).get("mine", 0) == len(result.model.model.classes[0].history) - 3 < 37
+    )
 
 
 def test_images_beyond_the_sample_leave_the_model_standing(scenes, out):

@@ -11,9 +11,9 @@ import pytest
 from PIL import Image
 from samples import film
 
-from partgraph.core.mining import tau_sweep
+from partgraph.core.mining.penalties import tau_sweep
 from partgraph.pipeline import InputError, detect, load_model, mine
-from partgraph.pipeline.jobs.mining import SWEPT
+from partgraph.pipeline.jobs.learning import SWEPT
 
 
 def annotations(out):
@@ -108,7 +108,10 @@ def test_several_examples_and_point_names_from_an_annotation(scenes, out, tmp_pa
         (scenes / f"{number}.json").write_text(json.dumps(document))
     unmarked = planted.settings(template=None, box=None, points=None)
     result = mine(scenes, out, annotation=[scenes / "0.json", scenes / "3.json"], **unmarked)
-    assert [one.box for one in result.model.model.examples] == [planted.box(0), planted.box(3)]
+    assert [one.box for one in result.model.model.classes[0].examples] == [
+        planted.box(0),
+        planted.box(3),
+    ]
     [category] = annotations(out)[0]["categories"]
     assert (category["name"], category["keypoints"][0]) == ("card", "pip")
     again = detect(out / "model.zarr", scenes / "1.png")
@@ -119,10 +122,12 @@ def test_negatives_choose_tau_by_the_lowest_energy_ratio(scenes, out):
     negatives = planted.write_scenes(scenes / "without", [20, 21, 22], card=False)
     result = mine(scenes, out, negatives=negatives, **planted.settings())
     sweep = planted.record(out)["tau_sweep"]
-    assert len(sweep) == 1 + SWEPT == 1 + len(tau_sweep(result.model.model))
+    assert len(sweep) == 1 + SWEPT == 1 + len(tau_sweep(result.model.model.classes[0]))
     assert len({trial["tau"] for trial in sweep}) == len(sweep)
     best = min(sweep, key=lambda trial: trial["energy_ratio"])
-    assert best["energy_ratio"] < 1 and result.model.model.tau == pytest.approx(best["tau"])
+    assert best["energy_ratio"] < 1 and result.model.model.classes[0].tau == pytest.approx(
+        best["tau"]
+    )
     assert len(result) == 5
     assert planted.computed(out)["extract"] == 3 and "mine" not in planted.computed(out)
 

@@ -2,15 +2,16 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from synthetic import mine, planted_graphs
+from synthetic import detect, mine, planted_graphs
 
+from partgraph.core.annotation import Annotation
 from partgraph.core.errors import InputError
 from partgraph.core.matching import match
-from partgraph.core.mining import PRESETS, Mining, detect, discovery
+from partgraph.core.mining import PRESETS, Mining, discovery
 from partgraph.core.mining.evidence import Evidence
 from partgraph.core.mining.refit import estimate_attributes, sound_parts
 from partgraph.core.pattern import Pattern
-from partgraph.core.scene import Example, Scene
+from partgraph.core.scene import Scene
 
 SETTINGS = Mining(iterations=15, template_share=0.0)
 
@@ -18,7 +19,7 @@ SETTINGS = Mining(iterations=15, template_share=0.0)
 def fragment(graphs, truth):
     """Three planted nodes and two false ones."""
     false = np.setdiff1d(np.arange(len(graphs[0])), truth[0])[:2]
-    return Example(0, nodes=np.concatenate([truth[0, :3], false]))
+    return Annotation("0", nodes=np.concatenate([truth[0, :3], false]))
 
 
 @pytest.mark.parametrize("seed", range(5))
@@ -27,12 +28,12 @@ def test_a_fragment_with_false_nodes_grows_into_the_planted_pattern(seed):
     scenes = [Scene(graph) for graph in graphs]
     model = mine(scenes, [fragment(graphs, truth)], Mining(iterations=15))
     assert model.converged
-    assert sorted(model.views[0].nodes) == sorted(truth[0])
-    order = [truth[0].tolist().index(node) for node in model.views[0].nodes]
+    assert sorted(model.prototypes[0].nodes) == sorted(truth[0])
+    order = [truth[0].tolist().index(node) for node in model.prototypes[0].nodes]
     for scene, expected in zip(scenes, truth, strict=True):
         best = detect(model, scene)[0]
-        assert (best.score >= model.threshold) == (expected >= 0).any()
-        if best.score >= model.threshold:
+        assert (best.score >= 0.5) == (expected >= 0).any()
+        if best.score >= 0.5:
             assert best.nodes.tolist() == expected[order].tolist()
 
 
@@ -73,7 +74,7 @@ def test_alternation_and_trws_discover_the_one_missing_part():
     graphs, truth = planted_graphs(2, count=6, size=5, nodes=14, hidden=0)
     pattern, shares = Pattern.of(graphs[0], truth[0, :4], 50, 50), np.full(6, 1 / 6)
     pools = [
-        discovery.candidates(pattern, graph, nodes[:4], np.ones(14, bool))
+        discovery.node_pool(pattern, graph, nodes[:4], np.ones(14, bool))
         for graph, nodes in zip(graphs, truth, strict=True)
     ]
     quick = discovery.propose(pattern, pools, pools[0].vectors, shares)
@@ -85,21 +86,23 @@ def test_alternation_and_trws_discover_the_one_missing_part():
 
 def test_a_given_tau_bounds_the_pattern():
     graphs, truth = planted_graphs(3)
-    scenes, example = [Scene(graph) for graph in graphs], Example(0, nodes=truth[0, :4])
+    scenes, example = [Scene(graph) for graph in graphs], Annotation("0", nodes=truth[0, :4])
     assert mine(scenes, [example], replace(SETTINGS, tau=1e-4)).part_count == 3
 
 
 def test_the_paper_preset_changes_one_part_at_a_time():
     graphs, truth = planted_graphs(4, count=6, size=6, nodes=12, hidden=0)
     settings = replace(PRESETS["paper"], iterations=5)
-    model = mine([Scene(graph) for graph in graphs], [Example(0, nodes=truth[0, :3])], settings)
+    model = mine(
+        [Scene(graph) for graph in graphs], [Annotation("0", nodes=truth[0, :3])], settings
+    )
     assert [step.parts for step in model.history] == [4, 5, 6, 6, 6]
 
 
 def test_with_no_example_it_finds_the_planted_pattern():
     graphs, truth = planted_graphs(5, hidden=0)
     model = mine([Scene(graph) for graph in graphs], [], SETTINGS)
-    assert sorted(model.views[0].nodes) == sorted(truth[model.examples[0].scene])
+    assert sorted(model.prototypes[0].nodes) == sorted(truth[int(model.examples[0].image)])
 
 
 @pytest.mark.parametrize(

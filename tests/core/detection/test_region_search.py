@@ -5,16 +5,18 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from synthetic import colour_network, flag_box, flag_scene, mine
+from synthetic import colour_network, detect, flag_box, flag_scene, mine
 
 from partgraph.core import boxes
+from partgraph.core.annotation import Annotation
 from partgraph.core.detected import HIDDEN, UNLABELLED, VISIBLE
+from partgraph.core.detection import zoom
 from partgraph.core.errors import InputError
 from partgraph.core.features import patches
-from partgraph.core.mining import Mining, detect, zoom
-from partgraph.core.mining.locate import Pose
+from partgraph.core.mining import Mining
 from partgraph.core.picture import Picture
-from partgraph.core.scene import Example, Scene
+from partgraph.core.scene import Scene
+from partgraph.core.transforms import Pose
 from partgraph.data.store.models import load_model
 
 MARKS = np.array([[0.15, 0.2], [0.85, 0.3], [0.5, 0.8], [np.nan, np.nan]])
@@ -27,11 +29,11 @@ def points_in(box):
 
 
 def example(seed):
-    return Example(seed, flag_box(seed), points_in(flag_box(seed)))
+    return Annotation(str(seed), flag_box(seed), points_in(flag_box(seed)))
 
 
 def kept(model, scene):
-    return [found for found in detect(model, scene) if found.score >= model.threshold]
+    return [found for found in detect(model, scene) if found.score >= 0.5]
 
 
 @pytest.fixture(scope="module")
@@ -86,20 +88,20 @@ def test_a_point_cut_off_by_the_frame_is_hidden(model):
 
 def test_a_fragment_grows_over_the_object_and_not_beyond():
     box = flag_box(0)
-    grown = mine(SCENES, [Example(0, boxes.scaled(box, 0.5))], Mining())
+    grown = mine(SCENES, [Annotation("0", boxes.scaled(box, 0.5))], Mining())
     assert boxes.contains(box, grown.layout).all()
     assert boxes.area(boxes.extent(grown.layout)) > 1.5 * boxes.area(boxes.scaled(box, 0.5))
 
 
 def test_with_no_example_it_chooses_the_common_object():
     [chosen] = mine(SCENES, [], replace(SETTINGS, iterations=0)).examples
-    assert chosen.scene % 2 == 0
-    assert boxes.overlap(chosen.box, flag_box(chosen.scene)) > 0.6
+    assert int(chosen.image) % 2 == 0
+    assert boxes.overlap(chosen.box, flag_box(int(chosen.image))) > 0.6
 
 
 def test_examples_past_the_first_few_teach_without_adding_patterns():
     model = mine(SCENES, [example(seed) for seed in range(0, 16, 2)], Mining(iterations=1))
-    assert (len(model.views), len(model.examples)) == (6, 8)
+    assert (len(model.prototypes), len(model.examples)) == (6, 8)
     [found] = kept(model, flag_scene(40, [flag_box(40)]))
     assert len(found.parts) == model.part_count
     assert boxes.overlap(found.box, flag_box(40)) > 0.8
@@ -120,12 +122,12 @@ def test_negatives_raise_the_bar_above_what_resembles_the_object(model):
 )
 def test_unusable_marks_are_refused(marks, cause):
     with pytest.raises(InputError, match=cause):
-        mine(SCENES, [Example(0, **marks)], SETTINGS)
+        mine(SCENES, [Annotation("0", **marks)], SETTINGS)
 
 
 def test_a_second_look_samples_where_its_frame_says():
     scene = flag_scene(0, [(0, 0, 448, 336)])
-    graph, frame = zoom.look(scene, (200, -60, 80, 80), Pose(degrees=40).transform)
+    graph, frame = zoom.look(scene, (200, -60, 80, 80), Pose(degrees=40).transform, 256)
     x, y = frame @ [*graph.points[100], 1]
     token = colour_network(np.tile(scene.picture().pixels[int(y), int(x)], (14, 14, 1)))[0].ravel()
     assert (graph.attributes() @ token).argmax() == 100
@@ -148,13 +150,13 @@ def test_slivers_and_specks_give_finite_results(model, shape):
 def test_any_box_in_the_image_can_be_mined_even_beside_a_blank(box):
     blank = Picture.of(np.zeros((50, 50, 3), np.uint8))
     scenes = [*SCENES[:3], Scene(patches.extract(blank, colour_network))]
-    found = detect(mine(scenes, [Example(0, box)], Mining(iterations=2)), scenes[0])
+    found = detect(mine(scenes, [Annotation("0", box)], Mining(iterations=2)), scenes[0])
     assert found
     assert all(np.isfinite([*one.box, one.score]).all() for one in found)
 
 
 def test_a_stored_model_of_format_1_still_detects():
-    stored = load_model(Path(__file__).parents[2] / "fixtures" / "model-1-tiles.zarr")
+    [stored] = load_model(Path(__file__).parents[2] / "fixtures" / "model-1-tiles.zarr").classes
     [found] = kept(stored, flag_scene(60, [(250, 40, 160, 128)]))
     assert boxes.overlap(found.box, (250, 40, 160, 128)) > 0.7
     assert found.points[0, :2] == pytest.approx([290, 100], abs=10)

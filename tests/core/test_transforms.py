@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from partgraph.core.mining import carry
-from partgraph.core.mining.locate import Pose
+from partgraph.core import transforms
+from partgraph.core.transforms import Pose
 
 
 @pytest.mark.parametrize("seed", range(8))
@@ -11,22 +11,22 @@ def test_a_transform_is_recovered_among_outliers(seed):
     truth = Pose(degrees=rng.uniform(-180, 180)).transform * rng.uniform(0.3, 3)
     truth[:, 2] = rng.uniform(-200, 200, 2)
     source = rng.uniform(0, 100, (30, 2))
-    target = carry.apply(truth, source)
+    target = transforms.apply(truth, source)
     target[:9] = rng.uniform(-900, 900, (9, 2))
-    transform, trust = carry.fit(source, target)
-    assert carry.apply(transform, source[9:]) == pytest.approx(target[9:], abs=2)
+    transform, trust = transforms.fit(source, target)
+    assert transforms.apply(transform, source[9:]) == pytest.approx(target[9:], abs=2)
     assert trust[9:].min() > 0.9 > 0.2 > np.median(trust[:9])
 
 
 @pytest.mark.parametrize("count", [0, 1, 2, 5])
 def test_few_or_coincident_points_give_a_finite_transform(count):
-    transform, trust = carry.fit(np.ones((count, 2)), np.full((count, 2), 7.0))
+    transform, trust = transforms.fit(np.ones((count, 2)), np.full((count, 2), 7.0))
     assert np.isfinite(transform).all() and np.isfinite(trust).all()
-    assert not count or carry.apply(transform, np.ones(2)) == pytest.approx([7, 7])
+    assert not count or transforms.apply(transform, np.ones(2)) == pytest.approx([7, 7])
 
 
 def test_a_quarter_turn_swaps_the_sides_of_a_box():
-    assert carry.carry_box(Pose(degrees=90).transform, (0, 0, 40, 10)) == pytest.approx(
+    assert transforms.carry_box(Pose(degrees=90).transform, (0, 0, 40, 10)) == pytest.approx(
         (-10, 0, 10, 40), abs=1e-9
     )
 
@@ -34,11 +34,11 @@ def test_a_quarter_turn_swaps_the_sides_of_a_box():
 def test_a_box_follows_the_extent_of_scrambled_parts():
     source = np.mgrid[0:50:10, 0:50:10].reshape(2, -1).T.astype(float)
     target = np.random.default_rng(0).permutation(source) * (2, 1) + 100
-    assert carry.stretch_box((0, 0, 40, 40), source, target) == pytest.approx(
+    assert transforms.stretch_box((0, 0, 40, 40), source, target) == pytest.approx(
         (100, 100, 80, 40), abs=1
     )
 
 
 def test_spread_takes_the_far_ends_first():
     line = np.column_stack([np.arange(11.0), np.zeros(11)])
-    assert carry.spread(line, np.ones(11), 3).tolist() == [0, 10, 5]
+    assert transforms.spread(line, np.ones(11), 3).tolist() == [0, 10, 5]

@@ -1,36 +1,17 @@
 """Regions of a graph whose nodes tile its image in reading order."""
 
-from dataclasses import dataclass
+from dataclasses import replace
 
 import numpy as np
 
 from partgraph.core import boxes
 from partgraph.core.arrays import Array, Box
-from partgraph.core.features import front_end
 from partgraph.core.graph import Graph
-
-LEVEL = 0.62
-"""An outline's height on a map of scores, from the background (0) to the peak (1)."""
-
-SOFTNESS, NEARNESS = 0.1, 0.8
-"""The likeness, and the tiles, over which a neighbour's pull on a part falls off. More keeps parts
-on the object, and draws them in from its ends."""
+from partgraph.core.model import Region
+from partgraph.core.tuning import RegionSettings
 
 FINER = 3
 """Maps are interpolated to this many steps a tile."""
-
-
-@dataclass(frozen=True)
-class Region:
-    """Connected tiles: their box, and (n,) whether each node is one of them."""
-
-    box: Box
-    nodes: Array
-
-
-def is_grid(graph: Graph) -> bool:
-    """Whether the graph's nodes tile its image."""
-    return front_end(graph.schema.front_end).grid is not None
 
 
 def grid_shape(graph: Graph) -> tuple[int, int]:
@@ -51,14 +32,15 @@ def saliency(graph: Graph) -> Array:
 
 def interpolate(graph: Graph, values: Array, points: Array) -> Array:
     """Bilinear samples at (k, 2) points of `values`, which has a row for each node."""
-    rows, columns = grid_shape(graph)
-    last = np.array([columns - 1, rows - 1])
-    place = np.clip(points / graph.size * (columns, rows) - 0.5, 0, last)
-    (left, top), (right, bottom) = place.astype(int).T, np.minimum(place.astype(int) + 1, last).T
-    x, y = (place % 1).astype(np.float32).T.reshape(2, -1, *[1] * (values.ndim - 1))
-    upper = values[top * columns + left] * (1 - x) + values[top * columns + right] * x
-    lower = values[bottom * columns + left] * (1 - x) + values[bottom * columns + right] * x
-    return np.asarray(upper * (1 - y) + lower * y)
+    from scipy.interpolate import interpn
+
+    shape = np.array(grid_shape(graph))
+    places = np.clip((points / graph.size)[:, ::-1] * shape - 0.5, 0, shape - 1)
+    field = values.reshape(*shape, *values.shape[1:])
+    if shape.min() == 1:  # A single row or column gets a twin, to interpolate along.
+        field = field.repeat(1 + (shape[0] == 1), axis=0).repeat(1 + (shape[1] == 1), axis=1)
+    axes = [np.arange(length) for length in field.shape[:2]]
+    return np.asarray(interpn(axes, field, places), values.dtype)
 
 
 def height(scores: Array, peak: float, level: float) -> float:
@@ -84,7 +66,7 @@ def regions(graph: Graph, scores: Array, least: float) -> list[Region]:
     return [region for region in found if region.nodes.any()]
 
 
-def outline(graph: Graph, scores: Array, seeds: Array, level: float = LEVEL) -> Region:
+def outline(graph: Graph, scores: Array, seeds: Array, level: float) -> Region:
     """The region of high `scores` that holds most of the `seeds`, which are node indices."""
     ranked = np.sort(scores[seeds])
     peak = min(1.0, float(ranked[int(0.9 * len(ranked))]))
@@ -92,7 +74,7 @@ def outline(graph: Graph, scores: Array, seeds: Array, level: float = LEVEL) -> 
     return max(found, key=lambda region: region.nodes[seeds].sum())
 
 
-def between_tiles(graph: Graph, nodes: Array, wanted: Array) -> Array:
+def between_tiles(graph: Graph, nodes: Array, wanted: Array, settings: RegionSettings) -> Array:
     """(k, 2) positions finer than the grid, for parts with attributes `wanted` on `nodes`.
 
     Each is the mean of its tile and the neighbours, by likeness to the part and by saliency. That
@@ -100,6 +82,36 @@ def between_tiles(graph: Graph, nodes: Array, wanted: Array) -> Array:
     """
     distances = np.square(graph.points[nodes, None] - graph.points).sum(axis=2)
     distances /= cell_size(graph) ** 2
-    exponents = (wanted @ graph.attributes().T - 1) / SOFTNESS - distances / (2 * NEARNESS**2)
+    likeness = (wanted @ graph.attributes().T - 1) / settings.part_softness
+    exponents = likeness - distances / (2 * settings.part_reach**2)
     weights = np.exp(exponents) * (distances < 2.5) * np.clip(saliency(graph), 1e-3, 9)
     return np.asarray(weights @ graph.points / weights.sum(axis=1, keepdims=True))
+
+
+def candidates(graph: Graph, scores: Array, settings: RegionSettings) -> list[Region]:
+    """Regions of high objectness, and the cores of those that may hold more than one object."""
+    top = min(1.0, float(scores.max()))
+    found = []
+    for region in regions(graph, scores, height(scores, top, settings.min_relative_score)):
+        own = np.where(region.nodes, scores, np.minimum(scores, 0))
+        whole = outline(graph, own, np.array([own.argmax()]), settings.outline_level)
+        peak = float(np.quantile(scores[whole.nodes], 0.95))
+        cores = regions(graph, own, height(scores, peak, settings.core_level))
+        largest = max((core.nodes.sum() for core in cores), default=0)
+        cores = [core for core in cores if core.nodes.sum() >= 0.25 * largest]
+        found.append(whole)
+        if len(cores) > 1 or largest < 0.15 * whole.nodes.sum():
+            for core in cores:  # Each gets back the rim that the higher level cut off.
+                rim = 0.1 * np.sqrt(boxes.area(core.box)) + 0.3 * cell_size(graph)
+                found.append(replace(core, box=boxes.padded(core.box, rim)))
+    return sorted(found, key=lambda region: -np.sort(scores[region.nodes])[-3:].sum())
+
+
+def box_padding(graph: Graph, scores: Array, box: Box, level: float) -> tuple[float, float]:
+    """The sides of a marked box over those of its outline."""
+    cell = cell_size(graph)
+    near = boxes.contains(boxes.padded(boxes.scaled(box, 1.6), cell), graph.points)
+    seeds = np.flatnonzero(boxes.contains(boxes.padded(box, cell / 2), graph.points))
+    drawn = outline(graph, np.where(near, scores, np.minimum(scores, 0.2)), seeds, level)
+    width, height = np.clip(np.divide(box[2:], drawn.box[2:]), 0.5, 2)
+    return float(width), float(height)

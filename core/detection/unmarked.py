@@ -1,18 +1,20 @@
 """Choose an example when the user marks none: the object that recurs most in the other images."""
 
+from collections.abc import Mapping
+
 import numpy as np
 
-from partgraph.core import boxes
+from partgraph.core import boxes, transforms
+from partgraph.core.annotation import Annotation
 from partgraph.core.arrays import Array
-from partgraph.core.errors import InputError
+from partgraph.core.detection import grid
+from partgraph.core.detection.figure import figure
 from partgraph.core.graph import Graph
 from partgraph.core.matching import squared_distances
-from partgraph.core.mining import carry, parameters, tiles
-from partgraph.core.mining.figure import figure
-from partgraph.core.mining.model import layout_box
-from partgraph.core.scene import Collection, Example, Scene
+from partgraph.core.mining import parameters
+from partgraph.core.model import layout_box
 
-CANDIDATES = 40
+MAX_IMAGES = 40
 """Images compared with each other. Time grows with the square."""
 
 PRESENT = 0.5
@@ -30,25 +32,8 @@ TWINS = 0.85
 ODD_SHAPE = 0.05
 """What a figure loses for each e-fold by which its aspect is unusual, as a row of objects' is."""
 
-FEW = 8
+MIN_NODES = 8
 """Nodes in a template from a user's own graph, and the least support for one from an image."""
-
-
-def choose_example(collection: Collection) -> Example:
-    """The most typical object among the collection's first scenes."""
-    return collection.gather(_most_typical, range(min(len(collection), CANDIDATES)))
-
-
-def _most_typical(scenes: list[Scene]) -> Example:
-    graphs = {k: scene.graph for k, scene in enumerate(scenes) if len(scene.graph) >= FEW}
-    if len(graphs) < 2:
-        raise InputError("Fewer than two inputs hold features, so there is no common object.")
-    first = next(iter(graphs.values()))
-    if not first.unary.shape[1]:
-        raise InputError("Graphs with no node attributes need a template; name one and its nodes.")
-    if tiles.is_grid(first):
-        return _salient_figure(graphs)
-    return _recurring_nodes(graphs) if first.has_positions else _common_nodes(graphs)
 
 
 def _best_share(values: Array) -> Array:
@@ -57,20 +42,20 @@ def _best_share(values: Array) -> Array:
     return np.asarray(np.sort(values, axis=-1)[..., -count:].mean(axis=-1))
 
 
-def _salient_figure(graphs: dict[int, Graph]) -> Example:
+def salient_figure(graphs: Mapping[str, Graph]) -> Annotation:
     """Each image offers its most salient figure. The winner recurs in the others, and they in it.
 
     The second condition keeps a fragment of the object from winning.
     """
     offers, samples, figures = [], [], []
-    for index, graph in graphs.items():
-        saliency = tiles.saliency(graph)
+    for name, graph in graphs.items():
+        saliency = grid.saliency(graph)
         region = figure(graph, np.flatnonzero(saliency >= np.quantile(saliency, 0.8)))
         nodes = np.flatnonzero(region.nodes)
         samples.append(graph.attributes(nodes[np.linspace(0, len(nodes) - 1, SAMPLES).astype(int)]))
         figures.append(region.nodes)
-        margin = min(HALO * tiles.cell_size(graph), min(region.box[2:]) / 4)
-        offers.append(Example(index, boxes.padded(region.box, -margin)))
+        margin = min(HALO * grid.cell_size(graph), min(region.box[2:]) / 4)
+        offers.append(Annotation(name, boxes.padded(region.box, -margin)))
     offered = np.concatenate(samples)
     recurs, explains = np.zeros((2, len(graphs), len(graphs)))
     for k, (graph, nodes) in enumerate(zip(graphs.values(), figures, strict=True)):
@@ -84,31 +69,33 @@ def _salient_figure(graphs: dict[int, Graph]) -> Example:
     return offers[int(merit.argmax())]
 
 
-def _recurring_nodes(graphs: dict[int, Graph]) -> Example:
+def recurring_nodes(graphs: Mapping[str, Graph]) -> Annotation:
     """Nodes vote when their nearest neighbours in another image keep their arrangement."""
-    graphs = dict(list(graphs.items())[: CANDIDATES // 3])
-    votes = {index: np.zeros(len(graph)) for index, graph in graphs.items()}
-    for index, graph in graphs.items():
+    graphs = dict(list(graphs.items())[: MAX_IMAGES // 3])
+    votes = {name: np.zeros(len(graph)) for name, graph in graphs.items()}
+    for name, graph in graphs.items():
         for other in (each for each in graphs.values() if each is not graph):
             distances = squared_distances(graph.schema, graph.attributes(), other.attributes())
             nearest, second = np.partition(distances, 1, axis=1)[:, :2].T
-            nodes = np.argsort(nearest / (second + 1e-9), kind="stable")[: 4 * FEW]
-            _, trust = carry.fit(graph.points[nodes], other.points[distances[nodes].argmin(axis=1)])
-            votes[index][nodes] += (trust > 0.8) * trust.mean() ** 2
-    index = max(votes, key=lambda index: votes[index].sum())
-    points = graphs[index].points[np.argsort(-votes[index], kind="stable")[: 3 * FEW]]
+            nodes = np.argsort(nearest / (second + 1e-9), kind="stable")[: 4 * MIN_NODES]
+            _, trust = transforms.fit(
+                graph.points[nodes], other.points[distances[nodes].argmin(axis=1)]
+            )
+            votes[name][nodes] += (trust > 0.8) * trust.mean() ** 2
+    name = max(votes, key=lambda name: votes[name].sum())
+    points = graphs[name].points[np.argsort(-votes[name], kind="stable")[: 3 * MIN_NODES]]
     distances = np.linalg.norm(points - np.median(points, axis=0), axis=1)
-    return Example(index, layout_box(points[distances <= 2.5 * np.median(distances)]))
+    return Annotation(name, layout_box(points[distances <= 2.5 * np.median(distances)]))
 
 
-def _common_nodes(graphs: dict[int, Graph]) -> Example:
+def common_nodes(graphs: Mapping[str, Graph]) -> Annotation:
     """The nodes of one graph that have the nearest neighbours in the others."""
     schema = parameters.balanced_schema(list(graphs.values()))
     offers = []
-    for index, graph in list(graphs.items())[:FEW]:
+    for name, graph in list(graphs.items())[:MIN_NODES]:
         others = (each.attributes() for each in graphs.values() if each is not graph)
         nearest = [squared_distances(schema, graph.attributes(), a).min(axis=1) for a in others]
         closeness = _best_share(-np.transpose(nearest))
-        nodes = np.argsort(-closeness, kind="stable")[: FEW // 2]
-        offers.append((closeness[nodes].mean(), Example(index, nodes=np.sort(nodes))))
+        nodes = np.argsort(-closeness, kind="stable")[: MIN_NODES // 2]
+        offers.append((closeness[nodes].mean(), Annotation(name, nodes=np.sort(nodes))))
     return max(offers, key=lambda offer: offer[0])[1]

@@ -7,8 +7,8 @@ import numpy as np
 
 from partgraph.core import boxes
 from partgraph.core.arrays import Array, Box
+from partgraph.core.detection import grid
 from partgraph.core.graph import Graph
-from partgraph.core.mining import tiles
 
 RIDGE = 0.003
 """More generalises further from few boxes; less tells the object from what resembles it."""
@@ -28,7 +28,7 @@ DOUBT = 0.3, 0.6
 
 
 @dataclass(frozen=True)
-class Lesson:
+class TrainingRegion:
     """One image to learn from, and its weight. Without a box it gives only its backdrop.
 
     Attributes:
@@ -48,7 +48,7 @@ def objectness(weights: Array, attributes: Array) -> Array:
 
 def backdrop(graph: Graph, share: float = 1 / 3) -> Array:
     """(n,) the least salient tiles, which are background in almost any image."""
-    return np.asarray(tiles.saliency(graph) < np.quantile(tiles.saliency(graph), share))
+    return np.asarray(grid.saliency(graph) < np.quantile(grid.saliency(graph), share))
 
 
 def regress(attributes: Array, labels: Array, weights: Array, ridge: float, rounds: int) -> Array:
@@ -69,28 +69,28 @@ def regress(attributes: Array, labels: Array, weights: Array, ridge: float, roun
     return np.asarray(solution, np.float32)
 
 
-def train(lessons: Sequence[Lesson]) -> Array:
-    """Weights that tell the inside of the lessons' boxes from the outside."""
+def train(regions: Sequence[TrainingRegion]) -> Array:
+    """Weights that tell the inside of the regions' boxes from the outside."""
     rows, labels, weights = [], [], []
-    for lesson in lessons:
-        for zone, label, weight in _zones(lesson):
+    for region in regions:
+        for zone, label, weight in _zones(region):
             nodes = np.flatnonzero(zone)
             nodes = nodes[np.linspace(0, len(nodes) - 1, min(len(nodes), NODES)).astype(int)]
-            rows.append(lesson.graph.attributes(nodes))
+            rows.append(region.graph.attributes(nodes))
             labels.append(np.full(len(nodes), label))
-            weights.append(np.full(len(nodes), weight * lesson.share / max(len(nodes), 16)))
+            weights.append(np.full(len(nodes), weight * region.share / max(len(nodes), 16)))
     return regress(np.vstack(rows), np.hstack(labels), np.hstack(weights), RIDGE, rounds=2)
 
 
-def _zones(lesson: Lesson) -> list[tuple[Array, bool, float]]:
+def _zones(region: TrainingRegion) -> list[tuple[Array, bool, float]]:
     """Masks of tiles, whether they are the object, and their weights."""
-    graph, box = lesson.graph, lesson.box
+    graph, box = region.graph, region.box
     if box is None:
         return [(backdrop(graph), False, 1.0)]
     inside = boxes.contains(box, graph.points)
-    near = boxes.contains(boxes.padded(box, RING * tiles.cell_size(graph)), graph.points)
+    near = boxes.contains(boxes.padded(box, RING * grid.cell_size(graph)), graph.points)
     outside, ring = ~inside, USER_RING
-    if lesson.belief is not None:
-        outside &= objectness(lesson.belief, graph.attributes()) < SPARED
+    if region.belief is not None:
+        outside &= objectness(region.belief, graph.attributes()) < SPARED
         ring = MINED_RING
     return [(outside & ~near, False, 1.0), (outside & near, False, ring), (inside, True, 1.0)]

@@ -3,10 +3,13 @@
 A transform is a (2, 3) affine matrix from the example's pixels to the image's.
 """
 
+from dataclasses import dataclass, replace
+
 import numpy as np
 
 from partgraph.core import boxes
 from partgraph.core.arrays import Array, Box, kernel
+from partgraph.core.graph import Graph
 
 TOLERANCE = 0.25
 """A part this far from its expected place, in radii of the layout, counts half in the fit."""
@@ -16,6 +19,32 @@ STIFFNESS = 0.05
 
 LOCALITY = 0.25
 """The reach, in radii of the layout, of the parts whose deformation a point follows."""
+
+
+@dataclass(frozen=True)
+class Pose:
+    """How an object lies in the image plane: mirrored left to right, then turned clockwise."""
+
+    mirrored: bool = False
+    degrees: float = 0.0
+
+    @property
+    def transform(self) -> Array:
+        """From the upright object to the image."""
+        cos, sin = np.cos(np.radians(self.degrees)), np.sin(np.radians(self.degrees))
+        flip = -1 if self.mirrored else 1
+        return np.array([[cos * flip, -sin, 0], [sin * flip, cos, 0]])
+
+    def upright(self, graph: Graph) -> Graph:
+        """The graph with its positions moved so that such an object stands as in the example."""
+        if self == UPRIGHT:
+            return graph
+        geometry = graph.geometry.copy()
+        geometry[:2] = self.transform[:, :2].T @ geometry[:2]
+        return replace(graph, geometry=geometry)
+
+
+UPRIGHT = Pose()
 
 
 def apply(transform: Array, points: Array) -> Array:

@@ -2,26 +2,19 @@
 
 import numpy as np
 
-from partgraph.core import boxes
+from partgraph.core import boxes, transforms
 from partgraph.core.arrays import Array, Box
 from partgraph.core.features import front_end
 from partgraph.core.graph import Graph
-from partgraph.core.mining import carry
 from partgraph.core.scene import Scene
 
-NODES = 256
-"""In a second look. Time is in proportion."""
 
-CONTEXT = 0.3
-"""The margin round a box, as a share of its size: room for a box that was too small."""
-
-
-def window(box: Box, size: tuple[int, int] | None = None) -> Box:
+def window(box: Box, context: float, size: tuple[int, int] | None = None) -> Box:
     """The region to look at for `box`, moved inside an image of `size` if that is given.
 
     Windows snap to a coarse lattice, so that a slightly different box gives the same look.
     """
-    sides = np.array(box[2:]) + 2 * CONTEXT * np.sqrt(boxes.area(box))
+    sides = np.array(box[2:]) + 2 * context * np.sqrt(boxes.area(box))
     sides = np.minimum(2 ** (np.round(3 * np.log2(np.maximum(sides, 8))) / 3), size or np.inf)
     low = np.round((boxes.centre(box) - sides / 2) / sides * 6) * sides / 6
     if size:
@@ -29,28 +22,30 @@ def window(box: Box, size: tuple[int, int] | None = None) -> Box:
     return boxes.from_corners(low, low + sides)
 
 
-def look(scene: Scene, region: Box, turn: Array) -> tuple[Graph, Array]:
-    """The graph of a region, and the transform from its coordinates to the image's.
+def look(scene: Scene, region: Box, turn: Array, count: int) -> tuple[Graph, Array]:
+    """A region as about `count` tiles, and the transform from their coordinates to the image's.
 
     `turn` maps the coordinates that `region` is given in to the image's.
     """
     import cv2
 
-    grid = front_end(scene.graph.schema.front_end).grid
-    if grid is None or scene.picture is None:
+    tiling = front_end(scene.graph.schema.front_end).grid
+    if tiling is None or scene.picture is None:
         raise TypeError("A second look needs an image, and nodes that tile it.")
     picture = scene.picture()
     sides = np.array(region[2:])
-    cells = np.clip(np.rint(sides * np.sqrt(NODES / sides.prod())), 4, NODES // 4).astype(int)
-    size = int(cells[0] * grid.cell), int(cells[1] * grid.cell)
-    frame = carry.compose(turn, np.column_stack([np.diag(sides / size), region[:2]]))
+    cells = np.clip(np.rint(sides * np.sqrt(count / sides.prod())), 4, count // 4).astype(int)
+    size = int(cells[0] * tiling.cell), int(cells[1] * tiling.cell)
+    frame = transforms.compose(turn, np.column_stack([np.diag(sides / size), region[:2]]))
 
     pixels = picture.pixels
     shrink = max(size) / max(sides) * picture.size[0] / pixels.shape[1]
     if shrink < 0.7:  # Sampling alone would alias.
         pixels = cv2.resize(pixels, None, fx=shrink, fy=shrink, interpolation=cv2.INTER_AREA)
     sampling = frame * np.divide(pixels.shape[1::-1], picture.size)[:, None]
-    sampling[:, 2] = carry.apply(sampling, np.full(2, 0.5)) - 0.5  # OpenCV counts from centres.
+    sampling[:, 2] = (
+        transforms.apply(sampling, np.full(2, 0.5)) - 0.5
+    )  # OpenCV counts from centres.
     flags = cv2.INTER_CUBIC | cv2.WARP_INVERSE_MAP
     crop = cv2.warpAffine(pixels, sampling, size, flags=flags, borderMode=cv2.BORDER_REPLICATE)
-    return grid.graph(crop, size, scene.network), frame
+    return tiling.graph(crop, size, scene.network), frame

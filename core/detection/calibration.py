@@ -5,28 +5,25 @@ from functools import partial
 
 import numpy as np
 
-from partgraph.core.mining.instances import best_instance, instances, remaining
+from partgraph.core.detection.searches import search_for
 from partgraph.core.mining.loop import sample
-from partgraph.core.mining.model import Model
 from partgraph.core.mining.settings import Mining
-from partgraph.core.scene import Collection, Scene
+from partgraph.core.model import ClassModel
+from partgraph.core.scene import Collection, Scene, indices_of
 
 SUREST = 10
 """The object's strength is the mean of this many best images, or of the best third if fewer."""
 
-BAR = 0.52
+THRESHOLD_FRACTION = 0.52
 """Where the score is 0.5, from clutter's usual strength (0) to the object's (1). Higher labels
 fewer images by mistake, and misses more."""
 
-TILE_FLOOR = 0.25
-"""Among tiles, clutter has a strength near 0 and seldom reaches this."""
-
 
 def calibrate(
-    model: Model, collection: Collection, settings: Mining, negatives: Collection | None
-) -> Model:
+    model: ClassModel, collection: Collection, settings: Mining, negatives: Collection | None
+) -> ClassModel:
     """Set the model's calibration, from the collection and from any images without the object."""
-    others = sample(model, collection, settings) or [model.examples[0].scene]
+    others = sample(model, collection, settings) or indices_of(collection, model.examples[:1])
     best, clutter = np.array(collection.map(partial(_best_and_rest, model), others)).T
     present = float(np.sort(best)[-min(SUREST, -(-len(best) // 3)) :].mean())
     if negatives is not None and len(negatives):
@@ -38,20 +35,23 @@ def calibrate(
         lower, median = np.minimum(np.quantile(clutter, [0.16, 0.5]), 0.75 * present)
         clutter, rare = np.array([median]), median + 2.5 * (median - lower)
     usual = float(np.median(clutter))
-    floor = TILE_FLOOR if model.objectness is not None else 0.0
-    middle = max(usual + BAR * (present - usual), min(rare, present), floor)
+    floor = search_for(model).min_strength
+    middle = max(usual + THRESHOLD_FRACTION * (present - usual), min(rare, present), floor)
     return replace(model, calibration=(middle, max((present - usual) / 8, present / 40, 1e-6)))
 
 
-def _best_and_rest(model: Model, scene: Scene) -> tuple[float, float]:
+def _best_and_rest(model: ClassModel, scene: Scene) -> tuple[float, float]:
     """The strength of the best match, and of clutter: the best match beside it."""
     if not len(scene.graph):
         return 0.0, 0.0
-    best = best_instance(model, scene.graph)
-    if model.objectness is not None:
-        return best.strength, 0.0
-    return best.strength, best_instance(model, scene.graph, remaining(best)).strength
+    search = search_for(model)
+    best = search.best_instance(model, scene.graph)
+    return best.strength, search.clutter(model, best)
 
 
-def _strongest(model: Model, scene: Scene) -> float:
-    return max((found.strength for found in instances(model, scene, np.inf)), default=0.0)
+def _strongest(model: ClassModel, scene: Scene) -> float:
+    if not len(scene.graph):
+        return 0.0
+    return max(
+        (one.strength for one in search_for(model).instances(model, scene, np.inf)), default=0.0
+    )

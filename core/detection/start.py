@@ -1,0 +1,88 @@
+"""A class's first model: each example's template, with penalties to suit the collection."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from partgraph.core.annotation import Annotation
+from partgraph.core.detection import unmarked
+from partgraph.core.detection.search import PatternSearch
+from partgraph.core.detection.searches import search_of
+from partgraph.core.errors import InputError
+from partgraph.core.features import front_end
+from partgraph.core.graph import Graph
+from partgraph.core.matching import match
+from partgraph.core.mining.evidence import Evidence
+from partgraph.core.mining.settings import Mining
+from partgraph.core.model import ClassModel, Prototype
+from partgraph.core.scene import Collection, Scene, indices_of
+from partgraph.core.tuning import SearchSettings
+
+MAX_PROTOTYPES = 6
+"""Examples that grow a pattern of their own. Time and the number of parts are in proportion."""
+
+PROBES = 12
+"""The first penalties come from the better half of this many images."""
+
+
+def start(collection: Collection, marks: Sequence[Annotation], settings: Mining) -> ClassModel:
+    """The model of the templates as drawn. With no marks, the miner chooses an example."""
+    if not marks:
+        names = collection.names[: unmarked.MAX_IMAGES]
+        marks = [collection.gather(partial(_choose_example, names), range(len(names)))]
+    if len({np.size(each.points) for each in marks if each.points is not None}) > 1:
+        raise InputError("The examples have different numbers of points; give each the same ones.")
+    marks, extra = marks[:MAX_PROTOTYPES], tuple(marks[MAX_PROTOTYPES:])
+    marked = indices_of(collection, marks)
+    probes = [k for k in range(min(len(collection), PROBES + len(marked))) if k not in marked]
+    model = collection.gather(partial(first_model, marks, settings), marked + probes[:PROBES])
+    return replace(model, extra_examples=extra)
+
+
+def first_model(marks: Sequence[Annotation], settings: Mining, scenes: list[Scene]) -> ClassModel:
+    """`start`, on the marks' scenes followed by some others."""
+    own = scenes[: len(marks)]
+    probes = [scene.graph for scene in scenes[len(marks) :] if len(scene.graph)]
+    search = search_of(own[0].graph.schema.front_end, objectness=not settings.published)
+    marks = [search.checked(mark, scene.graph) for mark, scene in zip(marks, own, strict=True)]
+    model = search.first_model(marks, own, probes, settings.template_parts)
+    prototypes = tuple(
+        _with_parameters(prototype, scene.graph, probes, search, settings)
+        for prototype, scene in zip(model.prototypes, own, strict=True)
+    )
+    chosen = SearchSettings(settings.solver, settings.mirror, settings.rotate, settings.zoom)
+    return replace(model, prototypes=prototypes, settings=chosen)
+
+
+def _choose_example(names: Sequence[str], scenes: list[Scene]) -> Annotation:
+    both = zip(names, scenes, strict=True)
+    graphs = {name: one.graph for name, one in both if len(one.graph) >= unmarked.MIN_NODES}
+    if len(graphs) < 2:
+        raise InputError("Fewer than two inputs hold features, so there is no common object.")
+    if not scenes[0].graph.unary.shape[1]:
+        raise InputError("Graphs with no node attributes need a template; name one and its nodes.")
+    chosen = search_of(scenes[0].graph.schema.front_end).choose_example(graphs)
+    return replace(chosen, source="model")
+
+
+def _with_parameters(
+    prototype: Prototype, graph: Graph, probes: list[Graph], search: PatternSearch, settings: Mining
+) -> Prototype:
+    """Weights, dummy penalties and tau: the paper's, or from matches without the dummy."""
+    pattern = prototype.pattern
+    paper = front_end(graph.schema.front_end).published
+    if settings.published and paper:
+        schema = pattern.schema.with_weights(np.array(paper.weights))
+        pattern = replace(pattern, schema=schema, dummy_unary=paper.dummy_unary)
+        pattern = replace(pattern, dummy_pairwise=paper.dummy_pairwise)
+        return replace(prototype, pattern=pattern, tau=settings.tau or paper.tau)
+    pattern = replace(pattern, schema=search.first_weights([graph, *probes]))
+    probes = [probe for probe in probes if len(probe) >= len(pattern)] or [graph]
+    found = [match(pattern, probe) for probe in probes]
+    best = np.argsort([each.energy for each in found], kind="stable")[: (len(found) + 1) // 2]
+    assignments = np.array([prototype.nodes] + [found[k].assignment for k in best])
+    evidence = Evidence([graph] + [probes[k] for k in best], assignments, np.ones(len(assignments)))
+    pattern, tau = search.penalties(pattern, evidence)
+    return replace(prototype, pattern=pattern, tau=settings.tau or tau)

@@ -1,0 +1,94 @@
+"""The tuning of detection. A model stores its own, so that a new default does not change it."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class RegionSettings:
+    """How regions of high objectness become instances.
+
+    Attributes:
+        background_cost: Added to the unary penalty of a tile whose objectness is 0.
+        min_relative_score: A region is a candidate if its objectness reaches this share of the
+            image's highest.
+        min_objectness: Below this, a region is matched only when the image has no better one.
+        outline_level: An outline's height on the map, from the background (0) to the peak (1).
+        core_level: The height at which instances that touch come apart.
+        parts_share: The share of the parts' box in the final one; the rest is the outline's. The
+            parts tell neighbours apart, and the outline follows changes of viewpoint.
+        min_tiles: An object under this many tiles across has too few for its parts, and needs a
+            second look.
+        max_looks: Second looks at one image. Each takes about a quarter of the first look's time.
+        look_tiles: The tiles in a second look. Time is in proportion.
+        look_context: Its margin, as a share of the box's size: room for a box that was too small.
+        turn_gain: The strength that a look at the turned image must add. Less turns weak matches
+            by chance.
+        part_softness, part_reach: The likeness, and the tiles, over which a neighbour's pull on a
+            part falls off. More keeps parts on the object, and draws them in from its ends.
+    """
+
+    background_cost: float = 0.25
+    min_relative_score: float = 0.65
+    min_objectness: float = 0.55
+    outline_level: float = 0.62
+    core_level: float = 0.85
+    parts_share: float = 0.3
+    min_tiles: float = 9.0
+    max_looks: int = 4
+    look_tiles: int = 256
+    look_context: float = 0.3
+    turn_gain: float = 0.08
+    part_softness: float = 0.1
+    part_reach: float = 0.8
+
+
+@dataclass(frozen=True)
+class AlignmentSettings:
+    """How an object's tiles are aligned with the example's, to place points.
+
+    Attributes:
+        temperature: Of the transport plan, in cosine similarity. More averages over more tiles.
+        reaches: How far a tile may move in each round, in radii of the object.
+        balance: From 0 to 1, how strictly the plan covers both objects. Less allows for parts that
+            one lacks.
+        bend, stiffness: The warp's length scale in radii, and its resistance to bending.
+        start: The first guess lies this far from the two regions' extents (0) to the parts'
+            transform (1).
+        shown_margin: A tile goes from missing to shown as it comes this near to being some tile's
+            best match.
+        min_shown: A point is hidden where less than this share of the tiles round it is shown.
+        unseen_mass: What is left to a tile whose counterpart seems missing, as behind an occluder.
+    """
+
+    temperature: float = 0.025
+    reaches: tuple[float, ...] = (0.4, 0.3, 0.25)
+    balance: float = 0.88
+    bend: float = 0.55
+    stiffness: float = 0.01
+    start: float = 0.7
+    shown_margin: float = 0.08
+    min_shown: float = 0.7
+    unseen_mass: float = 0.3
+
+
+@dataclass(frozen=True)
+class SearchSettings:
+    """How one class's patterns are looked for. `Mining` describes the first four.
+
+    Attributes:
+        mirror_cost, turn_cost: The quality that a mirrored or turned match must gain, so that
+            symmetric objects stay upright.
+        max_instances: In one image.
+        max_overlap: Two boxes are one instance if they share this much of the smaller.
+    """
+
+    solver: str = "anchored"
+    mirror: bool = False
+    rotate: bool = False
+    zoom: bool = False
+    mirror_cost: float = 0.02
+    turn_cost: float = 0.03
+    max_instances: int = 12
+    max_overlap: float = 0.5
+    regions: RegionSettings = RegionSettings()
+    alignment: AlignmentSettings = AlignmentSettings()

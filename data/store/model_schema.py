@@ -1,0 +1,176 @@
+"""What `model.zarr` holds in the current format. A change here needs a migration."""
+
+from typing import Annotated, Literal, Self
+
+import numpy as np
+import pydantic
+from pydantic import Field, FiniteFloat, NonNegativeInt, PositiveInt
+
+from partgraph.core.arrays import Array
+from partgraph.data.store.portable import Record, array, require
+
+Box = tuple[FiniteFloat, FiniteFloat, FiniteFloat, FiniteFloat]
+Share = Annotated[float, Field(ge=0, le=1)]
+Positive = Annotated[float, Field(gt=0, allow_inf_nan=False)]
+Weight = Annotated[float, Field(ge=0, allow_inf_nan=False)]
+Penalty = Annotated[float, Field(ge=-1e-6)]
+"""It may be infinite, and rounding may leave it just under 0."""
+
+
+class Network(Record):
+    repository: str
+    revision: str
+    digest: str
+
+
+class FrontEnd(Record):
+    name: str
+    version: PositiveInt
+    network: Network | None
+
+
+class Attribute(Record):
+    name: str
+    width: NonNegativeInt
+    weight: Weight
+
+
+class Example(Record):
+    image: str
+    box: Box | None
+    points: Annotated[Array, array(np.float64, None, 2, finite=False)] | None
+    nodes: Annotated[Array, array(np.int64, None)] | None
+    source: Literal["user", "model"]
+
+
+class Region(Record):
+    box: Box
+    nodes: Annotated[Array, array(np.bool_, None)]
+
+
+class Surface(Record):
+    points: Annotated[Array, array(np.float32, None, 2)]
+    presence: Annotated[Array, array(np.float32, None)]
+    attributes: Annotated[Array, array(np.float32, None, None)]
+
+    @pydantic.model_validator(mode="after")
+    def _agree(self) -> Self:
+        lengths = {len(self.points), len(self.presence), len(self.attributes)}
+        require(len(lengths) == 1, "each tile needs a position, a presence and attributes")
+        return self
+
+
+class Prototype(Record):
+    unary_attributes: tuple[Attribute, ...]
+    pairwise_attributes: tuple[Attribute, ...]
+    swap: tuple[NonNegativeInt, ...]
+    unary: Annotated[Array, array(np.float32, None, None)]
+    pairwise: Annotated[Array, array(np.float32, None, None, None)]
+    dummy_unary: Penalty
+    dummy_pairwise: Penalty
+    tau: Penalty
+    example: Example
+    nodes: Annotated[Array, array(np.int64, None)]
+    layout: Annotated[Array, array(np.float64, None, 2)]
+    box: Box
+    growth_mask: Region | None
+    box_padding: tuple[Positive, Positive]
+    surface: Surface | None
+
+    @pydantic.model_validator(mode="after")
+    def _agree(self) -> Self:
+        parts, width = self.unary.shape
+        edges = sum(one.width for one in self.pairwise_attributes)
+        require(parts, "it needs a part")
+        require(width == sum(one.width for one in self.unary_attributes), "unary has other columns")
+        require(self.pairwise.shape == (parts, parts, edges), "pairwise has another shape")
+        require(len(self.nodes) == len(self.layout) == parts, "each part needs a node and a place")
+        require(not self.swap or sorted(self.swap) == list(range(width)), "swap is no permutation")
+        fits = self.surface is None or self.surface.attributes.shape[1] == width
+        require(fits, "the surface has other columns")
+        return self
+
+
+class RegionSettings(Record):
+    background_cost: Weight
+    min_relative_score: Share
+    min_objectness: FiniteFloat
+    outline_level: Share
+    core_level: Share
+    parts_share: Share
+    min_tiles: Weight
+    max_looks: NonNegativeInt
+    look_tiles: int = Field(ge=16, le=4096)
+    look_context: Weight
+    turn_gain: Weight
+    part_softness: Positive
+    part_reach: Positive
+
+
+class AlignmentSettings(Record):
+    temperature: Positive
+    reaches: tuple[Positive, ...] = Field(min_length=1)
+    balance: Share
+    bend: Positive
+    stiffness: Positive
+    start: Share
+    shown_margin: Positive
+    min_shown: Share
+    unseen_mass: Share
+
+
+class SearchSettings(Record):
+    solver: Literal["anchored", "trws"]
+    mirror: bool
+    rotate: bool
+    zoom: bool
+    mirror_cost: Weight
+    turn_cost: Weight
+    max_instances: PositiveInt
+    max_overlap: Share
+    regions: RegionSettings
+    alignment: AlignmentSettings
+
+
+class Step(Record):
+    parts: NonNegativeInt
+    added: NonNegativeInt
+    deleted: NonNegativeInt
+    energy: float
+    images: NonNegativeInt
+
+
+class MinedClass(Record):
+    name: str
+    point_names: tuple[str, ...]
+    prototypes: tuple[Prototype, ...] = Field(min_length=1)
+    extra_examples: tuple[Example, ...]
+    search: SearchSettings
+    objectness: Annotated[Array, array(np.float32, None)] | None
+    calibration: tuple[FiniteFloat, Positive]
+    history: tuple[Step, ...]
+    converged: bool
+
+    @pydantic.model_validator(mode="after")
+    def _agree(self) -> Self:
+        [width, *others] = {one.unary.shape[1] for one in self.prototypes}
+        require(not others, "its prototypes have different columns")
+        fits = self.objectness is None or len(self.objectness) == width + 1
+        require(fits, "objectness needs a weight for each column, and a bias")
+        examples = [one.example for one in self.prototypes] + list(self.extra_examples)
+        counts = {len(one.points) for one in examples if one.points is not None}
+        named = {len(self.point_names)} if self.point_names else set()
+        require(len(counts | named) <= 1, "its examples and names differ in their number of points")
+        return self
+
+
+class ModelFile(Record):
+    front_end: FrontEnd
+    threshold: Share
+    classes: tuple[MinedClass, ...] = Field(min_length=1)
+
+    @pydantic.model_validator(mode="after")
+    def _agree(self) -> Self:
+        names = {one.name for one in self.classes}
+        require(len(names) == len(self.classes), "two classes have one name")
+        return self

@@ -1,0 +1,233 @@
+"""From graphs and marks to a model, as tasks. `mine` and `evaluate mining` both plan these."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+from partgraph.core import detection
+from partgraph.core.annotation import DEFAULT_CATEGORY, Annotation, AnnotationSet
+from partgraph.core.errors import InputError, UnreadableFile
+from partgraph.core.graph import Graph
+from partgraph.core.mining import Mining, mine
+from partgraph.core.mining.penalties import tau_sweep
+from partgraph.core.model import ClassModel, Model
+from partgraph.data.inputs.items import Item
+from partgraph.pipeline.engine.artifacts import Compute, PerItem, require_readable
+from partgraph.pipeline.engine.flow import Task
+from partgraph.pipeline.jobs.extraction import extractor_of
+from partgraph.stages import parameters
+from partgraph.stages.collection import PackedScenes
+from partgraph.stages.parameters import TauTrial
+from partgraph.stages.template import make_template
+
+SWEPT = 2
+"""The number of values that `tau_sweep` gives."""
+
+
+def collection(graphs: PerItem[Graph], items: Sequence[Item]) -> PackedScenes:
+    """These extracted items, in this order, as the miner takes them."""
+    return PackedScenes(items, graphs.packs(), extractor_of(graphs), graphs.owner.workers)
+
+
+class Sample:
+    """The items that mining reads: the first `size` of `items` by digest, and the marked ones.
+
+    Only these are in mining's keys, so most additions to a large input leave its model standing.
+    """
+
+    def __init__(
+        self, graphs: PerItem[Graph], items: Sequence[Item], size: int, marked: Sequence[Item] = ()
+    ) -> None:
+        self.graphs, self.marked = graphs, marked
+        known = {item.digest: item for item in (*items, *marked)}
+        first = sorted({item.digest for item in items})[:size]
+        self.digests = sorted({*first, *(item.digest for item in marked)})
+        self._items = [known[digest] for digest in self.digests]
+
+    def scenes(self, least: int = 1) -> PackedScenes:
+        """The readable ones, once they are extracted."""
+        for item in self.marked:
+            self.graphs.check_readable(item)
+        require_readable(self.graphs, least)
+        packs = self.graphs.packs()
+        return collection(self.graphs, [item for item in self._items if item.digest in packs])
+
+
+@dataclass(frozen=True)
+class Start:
+    """What one class is mined from.
+
+    Attributes:
+        marks: Without their names, which change no result.
+        uniform: Start with every attribute's weight at 1.
+        lenient: If no template can be made, give no model instead of an error.
+    """
+
+    sample: Sample
+    marks: Sequence[Annotation]
+    settings: Mining
+    uniform: bool = False
+    lenient: bool = False
+
+    def template(self, settings: Mining) -> ClassModel:
+        """The first model."""
+        return make_template(self.sample.scenes(least=2), self.marks, settings, self.uniform)
+
+
+class Chain:
+    """The template, then a checkpoint an iteration. Each has one key however many follow it.
+
+    Args:
+        tau: For a sweep: gives the tau to mine with, once the tasks in `uses` have run.
+    """
+
+    def __init__(
+        self,
+        start: Start,
+        tau: Callable[[], float | None] | None = None,
+        uses: Mapping[str, Any] | None = None,
+    ) -> None:
+        self.start, self._tau, self._stage = start, tau, "sweep" if tau else "mine"
+        graphs, settings = start.sample.graphs, vars(start.settings)
+        uses = {
+            **{name: value for name, value in settings.items() if name != "iterations"},
+            **(uses or {}),
+            "inputs": start.sample.digests,
+            "extraction": graphs.recipe,
+            "examples": (start.marks, start.uniform, start.lenient),
+            "version": detection.VERSION,
+        }
+        hint: Any = ClassModel | None
+        self.first = _Checkpoint(graphs.owner, "template", hint, self._template, uses, [graphs])
+        self._tasks = [self.first]
+        for number in range(1, start.settings.iterations + 1):
+            iterate, uses = partial(self._iterate, number), {"model": self.last}
+            self._tasks.append(_Checkpoint(graphs.owner, self._stage, hint, iterate, uses))
+
+    @property
+    def last(self) -> Task:
+        """The task that ends the chain."""
+        return self._tasks[-1]
+
+    def model(self) -> ClassModel | None:
+        """The mined model, once the chain has run."""
+        return next(filter(None, (task.value for task in reversed(self._tasks))), None)
+
+    def settings(self) -> Mining:
+        """The settings, with the tau of a sweep filled in."""
+        return replace(self.start.settings, tau=self._tau()) if self._tau else self.start.settings
+
+    def finished(self, negatives: Sample | None = None) -> ClassModel | None:
+        """The mined model, ready to detect."""
+        model, absent = self.model(), negatives.scenes() if negatives else None
+        scenes = self.start.sample.scenes()
+        return model and detection.finish(model, scenes, self.settings(), absent)
+
+    def _template(self) -> ClassModel | None:
+        if self._tau and self._tau() is None:
+            return None
+        try:
+            return self.start.template(self.settings())
+        except InputError as error:
+            if isinstance(error, UnreadableFile) or not self.start.lenient:
+                raise
+            return None
+
+    def _iterate(self, number: int) -> ClassModel | None:
+        previous, most = self._tasks[number - 1].value, self.start.settings.iterations
+        if previous is None or previous.converged:
+            return None
+        progress, scenes = self.last.owner.progress, self.start.sample.scenes()
+        progress.update(self._stage, number - 1, most)
+        model = next(mine(previous, scenes, detection.search_for(previous), self.settings()))
+        progress.update(self._stage, number, number if model.converged else most)
+        return model
+
+
+class _Checkpoint(Compute[ClassModel | None]):
+    """It holds None, and counts for nothing, if mining had ended before it."""
+
+    def units(self) -> int:
+        return int(not self.owner.store.holds_none(self.place))
+
+
+class ClassTasks:
+    """Mining one class. Given negatives and no tau, it mines with three, and takes the best."""
+
+    def __init__(self, start: Start, negatives: Sample | None) -> None:
+        self.chains, self._negatives = [Chain(start)], negatives
+        self.trials: Compute[tuple[TauTrial, ...]] | None = None
+        if negatives and start.settings.tau is None and start.settings.iterations:
+            for number in range(SWEPT):
+                uses = {"first model": self.chains[0].last, "tau": ("sweep", number)}
+                self.chains.append(Chain(start, partial(self._swept_tau, number), uses))
+            ends = [chain.last for chain in self.chains]
+            uses = {"sweep": [end.key for end in ends], "negatives": negatives.digests}
+            judge, after = partial(self._judge, negatives), [*ends, negatives.graphs]
+            hint = tuple[TauTrial, ...]
+            self.trials = Compute(negatives.graphs.owner, "tau", hint, judge, uses, after)
+        self.last = self.trials or self.chains[0].last
+
+    def finished(self) -> ClassModel | None:
+        """The class's model, once `last` has run."""
+        best = parameters.best(self.trials.value) if self.trials else 0
+        return self.chains[best].finished(self._negatives)
+
+    def _swept_tau(self, number: int) -> float | None:
+        model = self.chains[0].model()
+        return model and tau_sweep(model)[number]
+
+    def _judge(self, negatives: Sample) -> tuple[TauTrial, ...]:
+        models = [model for chain in self.chains if (model := chain.model())]
+        return parameters.judge(models, self.chains[0].start.sample.scenes(), negatives.scenes())
+
+
+class ModelTasks:
+    """template -> mine, iteration 1..M -> (sweep -> tau) for each class, and then parameters.
+
+    Args:
+        category: The name of the class that the miner chooses, if nothing is marked.
+        options: `uniform` and `lenient`, as `Start` has them.
+    """
+
+    def __init__(
+        self,
+        sample: Sample,
+        marks: AnnotationSet,
+        settings: Mining,
+        negatives: Sample | None = None,
+        category: str = DEFAULT_CATEGORY,
+        **options: bool,
+    ) -> None:
+        self._marks = {name: marks.of(name) for name in marks.categories or [category]}
+        self.classes = {
+            name: ClassTasks(Start(sample, _unnamed(own), settings, **options), negatives)
+            for name, own in self._marks.items()
+        }
+        after = [one.last for one in self.classes.values()]
+        uses = {
+            "mined model": [task.key for task in after],
+            "negatives": negatives and negatives.digests,
+            "names": [(name, _point_names(own)) for name, own in self._marks.items()],
+        }
+        after += [negatives.graphs] if negatives else []
+        self.model: Compute[Model] = Compute(
+            sample.graphs.owner, "parameters", Model, self._finish, uses, after
+        )
+
+    def _finish(self) -> Model:
+        classes = [
+            model.named(name, _point_names(self._marks[name]))
+            for name, tasks in self.classes.items()
+            if (model := tasks.finished())
+        ]
+        return Model(tuple(classes))
+
+
+def _unnamed(marks: Sequence[Annotation]) -> list[Annotation]:
+    return [replace(mark, category=DEFAULT_CATEGORY, point_names=()) for mark in marks]
+
+
+def _point_names(marks: Sequence[Annotation]) -> tuple[str, ...]:
+    return marks[0].point_names if marks else ()
