@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from partgraph.core.arrays import Array, Box
-from partgraph.core.boxes import area, extent, intersection, overlap
+from partgraph.core.boxes import area, extent, intersection
 
 MIN_IOU = 0.5
 PCK_RADIUS = 0.1
@@ -15,7 +15,17 @@ PCK_RADIUS = 0.1
 
 def iou(box: Box, others: Sequence[Box]) -> Array:
     """Intersection over union of `box` with each of `others`."""
-    return np.array([overlap(box, other) for other in others])
+    return np.asarray(iou_matrix([box], others)[0])
+
+
+def iou_matrix(boxes: ArrayLike, others: ArrayLike) -> Array:
+    """(n, m) intersection over union of n boxes with m others."""
+    first, second = np.reshape(boxes, (-1, 1, 4)), np.reshape(others, (1, -1, 4))
+    low = np.maximum(first[..., :2], second[..., :2])
+    high = np.minimum(first[..., :2] + first[..., 2:], second[..., :2] + second[..., 2:])
+    shared = (high - low).clip(0).prod(axis=2)
+    union = first[..., 2:].prod(axis=2) + second[..., 2:].prod(axis=2) - shared
+    return np.asarray(shared / np.maximum(union, 1e-9))
 
 
 def localised(box: Box, true_boxes: Sequence[Box]) -> bool:
@@ -90,20 +100,52 @@ def average_precision(
     found: Sequence[Sequence[tuple[Box, float]]], true_boxes: Sequence[Sequence[Box]]
 ) -> float:
     """COCO's 101-point average precision at `MIN_IOU`, from each image's (box, score) pairs."""
-    scores, hits = [], []
+    _, hits = ranked_hits(found, true_boxes, [MIN_IOU])
+    return ranked_average_precision(hits[:, 0], sum(map(len, true_boxes)))
+
+
+def ranked_hits(
+    found: Sequence[Sequence[tuple[Box, float]]],
+    true_boxes: Sequence[Sequence[Box]],
+    min_ious: ArrayLike,
+    limit: int | None = None,
+) -> tuple[Array, Array]:
+    """Match as COCO does: best first, each detection takes the free true box that it overlaps most.
+
+    Args:
+        found: Each image's (box, score) pairs, of which only the best `limit` count.
+        min_ious: (t,) the least overlaps that make a hit. Each has its own matching.
+
+    Returns:
+        (n,) the scores of all images, best first, and (n, t) whether each detection is a hit.
+    """
+    least = np.asarray(min_ious, float)
+    scores: list[float] = []
+    hits = [np.zeros((0, len(least)), bool)]
     for detections, boxes in zip(found, true_boxes, strict=True):
-        free = np.ones(len(boxes), bool)
-        for box, score in sorted(detections, key=lambda detection: -detection[1]):
-            overlaps = iou(box, boxes) * free
-            hit = overlaps.max(initial=0) >= MIN_IOU
-            if hit:
-                free[overlaps.argmax()] = False
-            scores.append(score)
-            hits.append(hit)
-    instances = sum(map(len, true_boxes))
+        best = sorted(detections, key=lambda detection: -detection[1])[:limit]
+        scores += (score for _, score in best)
+        hits.append(_match(iou_matrix([box for box, _ in best], boxes), least))
+    order = np.argsort(np.negative(scores), kind="stable")
+    return np.array(scores)[order], np.concatenate(hits)[order]
+
+
+def _match(overlaps: Array, least: Array) -> Array:
+    overlaps = overlaps[:, ::-1]  # Of true boxes that tie, COCO takes the last.
+    free = np.ones((len(least), overlaps.shape[1]), bool)
+    hits = np.zeros((len(overlaps), len(least)), bool)
+    for row in np.flatnonzero(overlaps.max(axis=1, initial=0) >= least.min()):
+        offered = overlaps[row] * free
+        hits[row] = hit = offered.max(axis=1) >= least
+        free[hit, offered.argmax(axis=1)[hit]] = False
+    return hits
+
+
+def ranked_average_precision(hits: Array, instances: int) -> float:
+    """Mean precision at 101 recalls, from (n,) hits best first. NaN if there are no instances."""
     if not instances:
         return np.nan
-    correct = np.cumsum(np.array(hits, bool)[np.argsort(np.negative(scores), kind="stable")])
+    correct = np.cumsum(hits)
     precision = correct / np.arange(1, len(correct) + 1)
     envelope = np.append(np.maximum.accumulate(precision[::-1])[::-1], 0)
     return float(envelope[np.searchsorted(correct / instances, np.linspace(0, 1, 101))].mean())
