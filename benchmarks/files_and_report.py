@@ -1,4 +1,4 @@
-"""Time the decoding of a 50-megapixel JPEG, and the report for few and for many images.
+"""Time the decoding of a 50-megapixel JPEG, and the report for few, many and crowded images.
 
 python benchmarks/files_and_report.py
 """
@@ -17,9 +17,10 @@ from PIL import Image
 
 from partgraph.core.picture import Picture
 from partgraph.data.annotations.coco import write_coco
-from partgraph.data.annotations.labels import Labels
-from partgraph.data.demo import Demo, compose_demo
+from partgraph.data.annotations.labels import Labels, flagged
+from partgraph.data.demo import SIZE, Demo, compose_demo
 from partgraph.data.inputs.images import decode_image, encode_jpeg
+from partgraph.data.report.drawing import draw_detections
 from partgraph.data.report.mining import mining_report
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
@@ -40,8 +41,8 @@ def seconds(function: Callable[[], object]) -> float:
 
 def decoding(demo: Demo) -> None:
     """Ours against decoding every pixel and then shrinking."""
-    scene = decode_image(demo.images[demo.template], "").pixels
-    content = encode_jpeg(np.tile(scene, (13, 13, 1))[:6120, :8160], 90)
+    scene = decode_image(next(iter(demo.images.values())), "").pixels
+    content = encode_jpeg(np.tile(scene, (11, 11, 1))[:6120, :8160], 90)
     ours = seconds(lambda: decode_image(content, ""))
     plain = seconds(lambda: Image.open(io.BytesIO(content)).convert("RGB").resize((1600, 1200)))
     print(
@@ -50,36 +51,52 @@ def decoding(demo: Demo) -> None:
     )
 
 
-def reporting(demo: Demo, count: int) -> None:
-    """Write and open the results for `count` images, with made-up scores and parts."""
+def made_up(demo: Demo, count: int, objects: int) -> Labels:
+    """`count` images with so many objects each, whose boxes, scores and parts are random."""
     random = np.random.default_rng(0)
+    models = demo.truth.images[0].detections
+    side = 200 / objects**0.35
     images = []
     for number in range(count):
+        found = []
+        for score in np.sort(random.uniform(0.5, 1, objects))[::-1]:
+            corner = random.uniform(0, np.subtract(SIZE, side))
+            parts = flagged(corner + random.uniform(0, side, (PARTS, 2)))
+            fields = {"box": (*corner, side, side), "parts": parts, "nodes": np.arange(PARTS)}
+            model = models[random.integers(len(models))]
+            found.append(replace(model, score=score, source="model", **fields))
         scene = demo.truth.images[number % len(demo.images)]
-        parts = np.column_stack([random.uniform(0, 480, (PARTS, 2)), np.full(PARTS, 2)])
-        made_up = {"score": random.uniform(0.5, 1), "parts": parts, "nodes": np.arange(PARTS)}
-        found = tuple(replace(one, **made_up) for one in scene.detections)
-        images.append(replace(scene, name=f"{number}/{scene.name}", detections=found))
-    labels = Labels(images, demo.truth.point_names, PARTS)
+        images.append(replace(scene, name=f"{number}/{scene.name}", detections=tuple(found)))
+    return Labels(images, tuple(replace(one, part_count=PARTS) for one in demo.truth.categories))
+
+
+def reporting(demo: Demo, count: int, objects: int) -> None:
+    """Write, open and draw such results."""
+    labels = made_up(demo, count, objects)
 
     def pictures(names: list[str], side: int) -> list[tuple[str, Picture]]:
         return [(name, decode_image(demo.images[Path(name).name], name, side)) for name in names]
 
-    report = partial(mining_report, labels, pictures, title="cups", threshold=0.5)
+    report = partial(mining_report, labels, pictures, title="demo", threshold=0.5)
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "report.html")
         size = path.write_bytes(report())
         with open_page(path) as page:
-            opening = seconds(lambda: (page.reload(), page.wait_for_selector("#strips canvas")))
+            opening = seconds(lambda: (page.reload(), page.wait_for_selector(".strips canvas")))
     coco = seconds(partial(write_coco, labels))
+    first = labels.images[0]
+    ((_, picture),) = pictures([first.name], max(SIZE))
+    drawing = seconds(partial(draw_detections, picture, first.detections, labels.categories))
     print(
-        f"{count:,} images: report of {size / 1e6:.1f} MB written in {seconds(report):.2f} s, "
-        f"opened in {opening:.2f} s; detections.json in {coco:.2f} s"
+        f"{count:,} images, {objects:,} objects in each: "
+        f"report of {size / 1e6:.1f} MB written in {seconds(report):.2f} s, "
+        f"opened in {opening:.2f} s; detections.json in {coco:.2f} s; "
+        f"an image drawn in {drawing:.2f} s"
     )
 
 
 if __name__ == "__main__":
     scenes = compose_demo()
     decoding(scenes)
-    for image_count in (40, 10_000):
-        reporting(scenes, image_count)
+    for sizes in (40, 1), (10_000, 1), (40, 1_000):
+        reporting(scenes, *sizes)

@@ -15,7 +15,7 @@ from partgraph.core.errors import InputError
 from partgraph.core.features import front_end
 from partgraph.core.mining import Model
 from partgraph.core.picture import Picture
-from partgraph.data.annotations.labels import LabelledImage, Labels, least_certain
+from partgraph.data.annotations.labels import Category, LabelledImage, Labels, least_certain
 from partgraph.data.inputs.images import encode_png
 from partgraph.data.inputs.listing import Inputs, scan
 from partgraph.data.inputs.sources import Source
@@ -45,7 +45,7 @@ class ImageResult(_Drawn):
     """One image, frame or graph, and what was found in it.
 
     Attributes:
-        detections: Best first. Empty if the object is absent.
+        detections: Best first, of all classes. Empty if there is no object.
         best_score: Of the best guess, even if that was under the threshold; None if there is none.
     """
 
@@ -55,13 +55,15 @@ class ImageResult(_Drawn):
     frame: int | None
     time: float | None
     best_score: float | None
-    point_names: tuple[str, ...] = field(repr=False)
+    categories: tuple[Category, ...] = field(repr=False)
     picture: Callable[[], Picture] = field(repr=False)
 
     @classmethod
-    def of(cls, image: LabelledImage, inputs: Inputs, model: Model) -> "ImageResult":
+    def of(
+        cls, image: LabelledImage, inputs: Inputs, categories: tuple[Category, ...]
+    ) -> "ImageResult":
         """A labelled image that can reach its pixels."""
-        fields: dict[str, Any] = vars(image) | {"point_names": model.point_names}
+        fields: dict[str, Any] = vars(image) | {"categories": categories}
         return cls(**fields, picture=lambda: _picture(inputs, image.name))
 
     @property
@@ -71,7 +73,7 @@ class ImageResult(_Drawn):
 
     def draw(self, parts: bool = True) -> Image.Image:
         """The image with its boxes, points and parts."""
-        return drawing.draw_detections(self.picture(), self.detections, self.point_names, parts)
+        return drawing.draw_detections(self.picture(), self.detections, self.categories, parts)
 
 
 @dataclass(frozen=True)
@@ -85,15 +87,25 @@ class Detector:
     model: Model = field(repr=False)
     weights: str | None = None
 
+    @property
+    def classes(self) -> list[Model]:
+        """What was mined for each class."""
+        return [self.model]
+
+    @property
+    def categories(self) -> tuple[Category, ...]:
+        """Each class's name, point names and number of parts, in the order of `classes`."""
+        return tuple(Category(c.category, c.point_names, c.part_count) for c in self.classes)
+
     def detect(self, image: Any, min_score: float | None = None) -> ImageResult:
-        """Look for the object in one array, Pillow image, `Picture` or graph. No file is used."""
+        """Look for objects in one array, Pillow image, `Picture` or graph. No file is used."""
         features = self.model.schema.front_end
         inputs = scan([image], kinds=("graph",) if features == OWN_GRAPHS else ("image",))
         check_depth(features, inputs)
         source, extractor = Source(inputs.items[0]), Extractor(features, self.weights)
         found = find(lambda: self.model, extractor, source, extractor(source))
         least = self.model.threshold if min_score is None else min_score
-        return ImageResult.of(found.labelled(source.item, least), inputs, self.model)
+        return ImageResult.of(found.labelled(source.item, least), inputs, self.categories)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model as a new folder, such as `duck.zarr`."""
@@ -127,7 +139,7 @@ class Result(_Drawn):
     Attributes:
         labels: The same as plain data, as in `detections.json`.
         threshold: The least score that was kept.
-        example: The name of the first example, the user's or the miner's own, after `mine`.
+        examples: After `mine`, the image of each class's first example, by the class's name.
         stages, skipped: As in `run.json`.
         output: The folder that holds the files, if any were written.
     """
@@ -136,16 +148,23 @@ class Result(_Drawn):
     model: Detector
     threshold: float
     inputs: Inputs
-    example: str | None = None
+    examples: dict[str, str] = field(default_factory=dict)
     stages: dict[str, dict[str, Any]] = field(default_factory=dict)
     skipped: Sequence[dict[str, str]] = ()
     output: Path | None = None
 
+    @property
+    def example(self) -> str | None:
+        """The name of the first class's first example, the user's or the miner's own."""
+        return self.examples.get(self.labels.categories[0].name)
+
     @cached_property
     def images(self) -> dict[str, ImageResult]:
         """Each readable image, by name."""
-        model = self.model.model
-        return {one.name: ImageResult.of(one, self.inputs, model) for one in self.labels.images}
+        return {one.name: self._with_picture(one) for one in self.labels.images}
+
+    def _with_picture(self, image: LabelledImage) -> ImageResult:
+        return ImageResult.of(image, self.inputs, self.labels.categories)
 
     def __len__(self) -> int:
         return len(self.labels.images)
@@ -159,13 +178,13 @@ class Result(_Drawn):
 
     def __repr__(self) -> str:
         found = sum(bool(image.detections) for image in self.labels.images)
-        return f"<Result: {self.labels.category} in {found:,} of {len(self):,}>"
+        return f"<Result: {', '.join(self.labels.class_index)} in {found:,} of {len(self):,}>"
 
     def least_certain(self, count: int | None = None) -> list[ImageResult]:
         """The images whose scores lie nearest the threshold: those to check first."""
         images = self.labels.images
         order = least_certain(images, self.threshold)[:count]
-        return [ImageResult.of(images[number], self.inputs, self.model.model) for number in order]
+        return [self._with_picture(images[number]) for number in order]
 
     def draw(self, images: Sequence[ImageResult] | None = None, columns: int = 4) -> Image.Image:
         """A contact sheet of these images, or of a dozen from all over the input."""
@@ -173,13 +192,18 @@ class Result(_Drawn):
             images = list(self)[:: max(1, len(self) // SHOWN)][:SHOWN]
         return drawing.contact_sheet([image.draw() for image in images], columns)
 
-    def draw_pattern(self) -> Image.Image:
-        """The mined parts on the first example."""
-        if self.example is None:
+    def draw_pattern(self, category: str | None = None) -> Image.Image:
+        """The mined parts of a class, by default the first, on its first example."""
+        index = self.labels.class_index
+        name = self.labels.categories[0].name if category is None else category
+        if name not in index:
+            raise InputError(f"There is no class {name!r}; choose {', '.join(index)}.")
+        if name not in self.examples:
             raise InputError("Only the result of mine has the image that the pattern lies on.")
-        model = self.model.model
-        marks = model.examples[0].box, model.examples[0].points, model.point_names
-        return drawing.draw_pattern(_picture(self.inputs, self.example), model.layout, *marks)
+        mined, colour = self.model.classes[index[name]], drawing.class_colour(index[name])
+        marks = mined.examples[0].box, mined.examples[0].points, mined.point_names
+        picture = _picture(self.inputs, self.examples[name])
+        return drawing.draw_pattern(picture, mined.layout, *marks, colour)
 
 
 def _picture(inputs: Inputs, name: str) -> Picture:

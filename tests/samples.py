@@ -1,13 +1,16 @@
 """Small images, videos and labels whose content is known."""
 
 import io
+from dataclasses import replace
 
 import av
 import numpy as np
 from PIL import Image
 
 from partgraph.core.detected import Detection
-from partgraph.data.annotations.labels import LabelledImage, Labels
+from partgraph.data.annotations.labels import Category, LabelledImage, Labels
+
+DUCK = Category("duck", ("Beak", "tail tip", "œil"), 2)
 
 
 def chart(width=96, height=64):
@@ -58,7 +61,7 @@ def detection(box, score=0.9):
     x, y, width, height = box
     points = np.array([[x + 2.25, y + 3.5, 2], [x + width - 1, y + 1, 1], [0, 0, 0]])
     parts = np.array([[x + width / 2, y + height / 2, 2], [0, 0, 0]])
-    return Detection(box, score, points, parts, np.array([7, -1]), energy=1.5)
+    return Detection(box, score, points, parts, np.array([7, -1]), energy=1.5, category="duck")
 
 
 def labels_for(names, size=(96, 64)):
@@ -69,4 +72,13 @@ def labels_for(names, size=(96, 64)):
         found += [detection((50.0, 30.0, 40.0, 25.0), 0.55)] if number == 0 else []
         found = [] if number == len(names) - 1 else found
         images.append(LabelledImage(name, size, tuple(found), best_score=None if found else 0.2))
-    return Labels(images, ("Beak", "tail tip", "œil"), 2, "duck")
+    return Labels(images, (DUCK,))
+
+
+def several_classes(names, cat="cat"):
+    """`labels_for`, with the user's mark of a cat in the first image, and a class never found."""
+    first, *others = labels_for(names).images
+    points, parts = np.array([[70.0, 10, 2]]), np.array([[66.0, 8, 2], [75, 12, 2], [80, 20, 2]])
+    mark = Detection((60.0, 4.0, 30.0, 20.0), 1, points, parts, np.arange(3), 0, False, cat, "user")
+    first = replace(first, detections=(mark, *first.detections))
+    return Labels([first, *others], (DUCK, Category(cat, ("ear",), 3), Category("owl")))

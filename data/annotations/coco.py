@@ -1,22 +1,28 @@
 """COCO data sets: `detections.json`, and other people's truth."""
 
 import json
-from dataclasses import replace
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
+from partgraph.core.annotation import DEFAULT_CATEGORY, Annotation
 from partgraph.core.arrays import Array, Box
 from partgraph.core.boxes import extent
 from partgraph.core.detected import Detection
 from partgraph.core.errors import UnreadableFile
 from partgraph.data.annotations.labels import (
+    Category,
     LabelledImage,
     Labels,
-    Marked,
-    Sheet,
     keypoints,
-    labelled_object,
+    padded_rows,
+)
+from partgraph.data.annotations.marked import (
+    ImageAnnotations,
+    marked_object,
     named_points,
     point_labels,
 )
@@ -27,7 +33,7 @@ DECIMALS = 2
 
 
 def write_coco(labels: Labels, description: str = "Model-labelled by partgraph") -> bytes:
-    """A COCO data set with one category, in ASCII.
+    """A COCO data set with a category for each class, in ASCII.
 
     A byte of a file name that is not UTF-8 is written as `\\udcNN`, as Python spells it.
     """
@@ -42,20 +48,24 @@ def write_coco(labels: Labels, description: str = "Model-labelled by partgraph")
             entry["best_score"] = round(float(image.best_score), 6)
         images.append(entry)
         for detection in image.detections:
-            ids = {"id": len(annotations) + 1, "image_id": number, "category_id": 1}
+            kind = labels.class_index[detection.category] + 1
+            ids = {"id": len(annotations) + 1, "image_id": number, "category_id": kind}
             annotations.append(ids | _annotation(detection))
-    category = {
-        "id": 1,
-        "name": labels.category,
-        "supercategory": labels.category,
-        "keypoints": labels.keypoint_names,
-        "skeleton": [],
-        "part_count": labels.part_count,
-    }
+    categories = [
+        {
+            "id": number,
+            "name": category.name,
+            "supercategory": category.name,
+            "keypoints": category.keypoint_names,
+            "skeleton": [],
+            "part_count": category.part_count,
+        }
+        for number, category in enumerate(labels.categories, 1)
+    ]
     document = {
         "info": {"description": description},
         "licenses": [],
-        "categories": [category],
+        "categories": categories,
         "images": images,
         "annotations": annotations,
     }
@@ -73,6 +83,8 @@ def _annotation(detection: Detection) -> dict[str, Any]:
         "area": round(box[2] * box[3], DECIMALS),
         "iscrowd": 0,
         "score": round(float(detection.score), 6),
+        "source": detection.source,
+        "segmentation": [],
         "keypoints": flat,
         "num_keypoints": len(flags) - flags.count(0),
         "mirrored": bool(detection.mirrored),
@@ -84,45 +96,77 @@ def _annotation(detection: Detection) -> dict[str, Any]:
 
 
 def read_coco(content: bytes, name: str) -> Labels:
-    """The objects of all categories in a COCO file. Those with no score get 1."""
-    sets = coco_categories(read_json(content, name), name)
-    used = [labels for labels in sets if any(image.detections for image in labels.images)] or sets
-    if len(used) == 1:
-        return used[0]
-    images = [
-        replace(same[0], detections=tuple(one for image in same for one in image.detections))
-        for same in zip(*(labels.images for labels in used), strict=True)
-    ]
-    return replace(used[0], images=images)
+    """All the categories and objects of a COCO file, in its order. Crowds are left out.
+
+    An object with no `score` gets 1. One with no `source` is the model's if it has a score.
+    """
+    parsed = _parse(read_json(content, name), name)
+    labels = parsed.labels(list(parsed.categories))
+    for number, category in enumerate(labels.categories):
+        if labels.class_index[category.name] != number:
+            reason = f"two categories are called {category.name!r}, but have different keypoints"
+            raise UnreadableFile(name, reason)
+    return labels
 
 
 def coco_categories(document: Any, name: str) -> list[Labels]:
-    """One labelled set for each category of a parsed COCO file. Crowds are left out."""
-    place = "the file"
-    try:
-        blanks = {}
-        listed, annotations = document["images"], document["annotations"]
-        for number, entry in enumerate(listed, 1):
-            place = f"image {number}"
-            if str(entry["id"]) in blanks:
-                raise ValueError(f"an earlier image also has the id {entry['id']}")
-            blanks[str(entry["id"])] = _image(entry)
-        place = "a category"
-        kinds = {str(entry["id"]): entry for entry in document.get("categories") or []}
-        found: dict[str, dict[str, list[Detection]]] = {}
-        for number, entry in enumerate(annotations, 1):
-            place = f"annotation {number}"
-            image, kind = str(entry["image_id"]), str(entry.get("category_id", 1))
-            if image not in blanks:
-                raise ValueError(f"no image has the id {image}")
-            if not int(entry.get("iscrowd") or 0):
-                detection = _detection(entry, int(kinds.get(kind, {}).get("part_count", 0)))
-                found.setdefault(kind, {}).setdefault(image, []).append(detection)
-        place = "a category"
-        return [
-            _labels(kinds.get(kind, {}), blanks, found.get(kind, {}))
-            for kind in list(found or kinds) or [""]
+    """One labelled set for each category that has objects, in the order of their first objects."""
+    parsed = _parse(document, name)
+    return [parsed.labels([kind]) for kind in parsed.used]
+
+
+def coco_annotations(document: Any, name: str) -> list[ImageAnnotations]:
+    """What a parsed COCO file says of each image, with the user's points but not mined parts."""
+    parsed = _parse(document, name)
+    rejected = _rejected(document.get("rejected") or [], parsed, name)
+    said = []
+    for number, (key, image) in enumerate(parsed.images.items()):
+        complete = document["images"][number].get("complete")
+        if complete not in (True, False, None):
+            reason = f"image {number + 1}: complete must be true or false, not {complete!r:.60}"
+            raise UnreadableFile(name, reason)
+        objects = [
+            marked_object(
+                one.category, one.box, named_points(one.points, parsed.categories[kind].point_names)
+            )
+            for kind, one in parsed.objects[key]
         ]
+        listed = ImageAnnotations("COCO", name, (image.name,), objects, image.size)
+        said.append(replace(listed, rejected=rejected.get(key, ()), complete=bool(complete)))
+    return said
+
+
+@dataclass(frozen=True)
+class _Parsed:
+    """A COCO file by its own ids, as text.
+
+    Attributes:
+        objects: For each image, each object's category id and the object.
+        used: The categories that have objects, in the order of their first objects.
+    """
+
+    images: dict[str, LabelledImage]
+    categories: dict[str, Category]
+    objects: dict[str, list[tuple[str, Detection]]]
+    used: list[str]
+
+    def labels(self, kinds: Sequence[str]) -> Labels:
+        """The objects of these categories, each with all the rows of its class."""
+        chosen = {kind: self.categories[kind] for kind in kinds}
+        images = []
+        for key, image in self.images.items():
+            found = (
+                _filled(one, chosen[kind]) for kind, one in self.objects[key] if kind in chosen
+            )
+            images.append(replace(image, detections=tuple(found)))
+        return Labels(images, tuple(dict.fromkeys(chosen.values())) or (Category(),))
+
+
+@contextmanager
+def _reading(name: str, place: str) -> Iterator[None]:
+    """Turns a fault in one place of a file into an error that names both."""
+    try:
+        yield
     except KeyError as error:
         raise UnreadableFile(name, f"{place} has no {error}, which COCO requires") from None
     except ValueError as error:
@@ -131,18 +175,67 @@ def coco_categories(document: Any, name: str) -> list[Labels]:
         raise UnreadableFile(name, f"{place} is not laid out as COCO requires") from None
 
 
-def coco_sheets(document: Any, name: str) -> list[Sheet]:
-    """A parsed COCO file as annotations, with the user's points but not the mined parts."""
-    sets = coco_categories(document, name)
-    sheets = []
-    for same in zip(*(labels.images for labels in sets), strict=True):
-        objects = [
-            Marked(labels.category, one.box, named_points(one.points, labels.point_names))
-            for labels, image in zip(sets, same, strict=True)
-            for one in image.detections
-        ]
-        sheets.append(Sheet("COCO", name, (same[0].name,), objects, same[0].size))
-    return sheets
+def _parse(document: Any, name: str) -> _Parsed:
+    with _reading(name, "the file"):
+        listed, annotations = list(document["images"]), list(document["annotations"])
+    images: dict[str, LabelledImage] = {}
+    for number, entry in enumerate(listed, 1):
+        with _reading(name, f"image {number}"):
+            if str(entry["id"]) in images:
+                raise ValueError(f"an earlier image also has the id {entry['id']}")
+            images[str(entry["id"])] = _image(entry)
+    with _reading(name, "a category"):
+        categories = {str(one["id"]): _category(one) for one in document.get("categories") or []}
+    objects: dict[str, list[tuple[str, Detection]]] = {key: [] for key in images}
+    most_points: dict[str, int] = {}
+    for number, entry in enumerate(annotations, 1):
+        with _reading(name, f"annotation {number}"):
+            image, kind = _image_id(entry, images), str(entry.get("category_id", 1))
+            if not int(entry.get("iscrowd") or 0):
+                detection = _detection(entry, categories.setdefault(kind, Category()))
+                objects[image].append((kind, detection))
+                most_points[kind] = max(most_points.get(kind, 0), len(detection.points))
+    for kind, category in categories.items():
+        count = max(len(category.point_names), most_points.get(kind, 0))
+        names = tuple(point_labels(category.point_names, count))
+        categories[kind] = replace(category, point_names=names)
+    return _Parsed(images, categories, objects, list(most_points))
+
+
+def _rejected(entries: Any, parsed: _Parsed, name: str) -> dict[str, list[Annotation]]:
+    """The rejected boxes, by the ids of their images."""
+    if not isinstance(entries, list):
+        raise UnreadableFile(name, "rejected must be a list, with an image_id and a bbox in each")
+    rejected: dict[str, list[Annotation]] = {}
+    for number, entry in enumerate(entries, 1):
+        with _reading(name, f"rejected box {number}"):
+            image, box, kind = (
+                _image_id(entry, parsed.images),
+                _box(entry),
+                entry.get("category_id"),
+            )
+            if min(box[2:]) <= 0:
+                raise ValueError("it needs a bbox that has an area")
+            if kind is not None and str(kind) not in parsed.categories:
+                raise ValueError(f"no category has the id {kind}")
+            category = "" if kind is None else parsed.categories[str(kind)].name
+            rejected.setdefault(image, []).append(marked_object(category, box))
+    return rejected
+
+
+def _image_id(entry: dict[str, Any], images: dict[str, LabelledImage]) -> str:
+    if (key := str(entry["image_id"])) not in images:
+        raise ValueError(f"no image has the id {key}")
+    return key
+
+
+def _category(entry: dict[str, Any]) -> Category:
+    part_count = int(entry.get("part_count", 0))
+    if part_count < 0:
+        raise ValueError("part_count cannot be negative")
+    names = tuple(str(name) for name in entry.get("keypoints") or [])
+    name = str(entry.get("name", DEFAULT_CATEGORY)).strip()
+    return Category(name, names[: max(0, len(names) - part_count)], part_count)
 
 
 def _image(entry: dict[str, Any]) -> LabelledImage:
@@ -151,16 +244,26 @@ def _image(entry: dict[str, Any]) -> LabelledImage:
     return LabelledImage(str(entry["file_name"]), (width, height), (), *extras)
 
 
-def _detection(entry: dict[str, Any], part_count: int) -> Detection:
+def _detection(entry: dict[str, Any], category: Category) -> Detection:
     rows = _numbers(entry.get("keypoints") or [], "keypoints", 3).reshape(-1, 3)
-    split = max(0, len(rows) - part_count)
-    return replace(
-        labelled_object(_box(entry), rows[:split], to_number(entry.get("score", 1))),
+    split = max(0, len(rows) - category.part_count)
+    by_user = entry["source"] == "user" if "source" in entry else "score" not in entry
+    return Detection(
+        box=_box(entry),
+        score=to_number(entry.get("score", 1)),
+        points=rows[:split],
         parts=rows[split:],
         nodes=np.array(entry.get("nodes", []), int),
         energy=to_number(entry.get("energy", 0)),
         mirrored=entry.get("mirrored") is True,
+        category=category.name,
+        source="user" if by_user else "model",
     )
+
+
+def _filled(one: Detection, category: Category) -> Detection:
+    points = padded_rows(one.points, len(category.point_names))
+    return replace(one, points=points, parts=padded_rows(one.parts, category.part_count))
 
 
 def _box(entry: dict[str, Any]) -> Box:
@@ -186,15 +289,3 @@ def _numbers(values: Any, field: str, group: int) -> Array:
     if len(numbers) % group or not np.isfinite(numbers).all():
         raise ValueError(f"{field} must be numbers, {group} at a time, not {values!r:.60}")
     return numbers
-
-
-def _labels(
-    kind: dict[str, Any], blanks: dict[str, LabelledImage], found: dict[str, list[Detection]]
-) -> Labels:
-    part_count = int(kind.get("part_count", 0))
-    names = [str(name) for name in kind.get("keypoints") or []]
-    names = names[: len(names) - part_count]
-    most = max((len(one.points) for objects in found.values() for one in objects), default=0)
-    names = point_labels(names, max(len(names), most))
-    images = [replace(image, detections=tuple(found.get(key, ()))) for key, image in blanks.items()]
-    return Labels(images, tuple(names), part_count, str(kind.get("name", "object")).strip())

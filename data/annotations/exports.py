@@ -2,6 +2,8 @@
 
 import math
 import posixpath
+import re
+import unicodedata
 from collections import Counter
 from collections.abc import Collection, Iterable
 from dataclasses import replace
@@ -14,7 +16,7 @@ from partgraph.core.arrays import Array, Box
 from partgraph.core.errors import InputError
 from partgraph.core.picture import Picture
 from partgraph.data.annotations.labelme import write_labelme
-from partgraph.data.annotations.labels import LabelledImage, Labels, keypoints
+from partgraph.data.annotations.labels import Category, LabelledImage, Labels, keypoints
 from partgraph.data.annotations.voc import write_voc
 from partgraph.data.annotations.yolo import write_description, write_yolo
 from partgraph.data.files.names import printable, stem
@@ -24,6 +26,12 @@ from partgraph.data.report.drawing import draw_detections
 
 QUALITY = 95
 """Of the JPEG files written for crops, frames, and images that other tools would misread."""
+
+MAX_FOLDER_NAME = 60
+"""Characters of a class's name in its folder's: at 4 bytes each, within any system's limit."""
+
+_UNSAFE = re.compile(r'[<>:"/\\|?*]|^[. ]|[. ]$')
+_DEVICE = re.compile(r"(con|prn|aux|nul|com\d|lpt\d)(\.|$)", re.IGNORECASE)
 
 Original = bytes | Picture | None
 """An image's file, or a video's frame at full size, or None when only labels are wanted."""
@@ -41,7 +49,8 @@ def with_parts(labels: Labels) -> Labels:
         )
         for image in labels.images
     ]
-    return Labels(images, tuple(labels.keypoint_names), 0, labels.category)
+    categories = (Category(one.name, tuple(one.keypoint_names)) for one in labels.categories)
+    return Labels(images, tuple(categories))
 
 
 class DataSets:
@@ -55,48 +64,48 @@ class DataSets:
         """`copies` says whether the data sets hold their images."""
         self._folder, self._labels, self._formats, self._copies = folder, labels, formats, copies
         self._images = {image.name: image for image in labels.images}
-        self._poses = self._images
+        has_points = any(category.point_names for category in labels.categories)
+        self._poses = labels if has_points or "yolo-pose" not in formats else with_parts(labels)
+        self._posed_images = {image.name: image for image in self._poses.images}
+        self._crop_folders = _crop_folders(labels)
         self._stems = _distinct_stems(self._images)
         for name in formats:
             (folder / name).mkdir()
         if "yolo" in formats:
-            self._write("yolo/data.yaml", write_description(labels.category, ()))
+            self._write("yolo/data.yaml", write_description(labels, pose=False))
         if "yolo-pose" in formats:
-            poses = labels if labels.point_names else with_parts(labels)
-            self._poses = {image.name: image for image in poses.images}
-            self._write("yolo-pose/data.yaml", write_description(poses.category, poses.point_names))
+            self._write("yolo-pose/data.yaml", write_description(self._poses, pose=True))
         if "voc" in formats:
             listing = "".join(f"{printable(name)}\n" for name in self._stems.values())
             self._write("voc/ImageSets/Main/trainval.txt", listing.encode())
 
     def add(self, name: str, original: Original) -> None:
         """Write the labels of one image and, if it is given, the image and its crops."""
-        image, base, category = self._images[name], self._stems[name], self._labels.category
+        image, base = self._images[name], self._stems[name]
         if original is not None:
             _check_size(image, original)
         if original is not None and "crops" in self._formats and image.detections:
             pixels = _pixels(original, name)
             for number, detection in enumerate(image.detections, 1):
                 crop = encode_jpeg(_crop(pixels, detection.box), QUALITY)
-                self._write(f"crops/{base}_{number}.jpg", crop)
+                self._write(f"{self._crop_folders[detection.category]}/{base}_{number}.jpg", crop)
         if set(self._formats) == {"crops"}:
             return
         file, content = (
             _portable(original, name, base) if original and self._copies else (name, None)
         )
-        for kind, labelled in (("yolo", image), ("yolo-pose", self._poses[name])):
+        for kind, labelled in (("yolo", image), ("yolo-pose", self._posed_images[name])):
             if kind in self._formats:
                 self._write(f"{kind}/images/train/{file}", content)
-                self._write(f"{kind}/labels/train/{base}.txt", write_yolo(labelled, kind != "yolo"))
+                lines = write_yolo(labelled, self._poses, pose=kind == "yolo-pose")
+                self._write(f"{kind}/labels/train/{base}.txt", lines)
         if "labelme" in self._formats:
-            shapes = write_labelme(
-                image, posixpath.basename(file), category, self._labels.point_names
-            )
+            shapes = write_labelme(image, posixpath.basename(file), self._labels)
             self._write(f"labelme/{file}", content)
             self._write(f"labelme/{base}.json", shapes)
         if "voc" in self._formats:
             self._write(f"voc/JPEGImages/{file}", content)
-            self._write(f"voc/Annotations/{base}.xml", write_voc(image, file, category))
+            self._write(f"voc/Annotations/{base}.xml", write_voc(image, file))
 
     def _write(self, name: str, content: bytes | None) -> None:
         if content is not None:
@@ -111,6 +120,23 @@ def _distinct_stems(names: Collection[str]) -> dict[str, str]:
             raise InputError(f"The image {printable(name)} lies outside the input folder.")
     uses = Counter(key.casefold() for name in names for key in {name, stem(name)})
     return {name: stem(name) if uses[stem(name).casefold()] == 1 else name for name in names}
+
+
+def _crop_folders(labels: Labels) -> dict[str, str]:
+    """Each class's folder. Names are the user's text, so they are made safe on every system."""
+    if len(labels.categories) == 1:
+        return {labels.categories[0].name: "crops"}
+    folders, taken = {}, set()
+    for number, category in enumerate(labels.categories, 1):
+        name = unicodedata.normalize("NFC", printable(category.name))[:MAX_FOLDER_NAME]
+        name = _UNSAFE.sub("_", name)
+        if not name or _DEVICE.match(name):
+            name = f"_{name}"
+        while name.casefold() in taken:
+            name = f"{name}_{number}"
+        taken.add(name.casefold())
+        folders[category.name] = f"crops/{name}"
+    return folders
 
 
 def _check_size(image: LabelledImage, original: bytes | Picture) -> None:
@@ -147,7 +173,7 @@ def write_overlay(file: IO[bytes], labels: Labels, frames: Iterable[tuple[str, P
     images = {image.name: image for image in labels.images}
 
     def drawn(name: str, picture: Picture) -> tuple[float, Array]:
-        drawing = draw_detections(picture, images[name].detections, labels.point_names)
+        drawing = draw_detections(picture, images[name].detections, labels.categories)
         return images[name].time or 0, np.asarray(drawing)
 
     write_video(file, (drawn(*frame) for frame in frames))

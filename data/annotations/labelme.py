@@ -2,16 +2,17 @@
 
 import json
 import posixpath
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
+from partgraph.core.annotation import Annotation
 from partgraph.core.arrays import Array, Box
 from partgraph.core.boxes import extent
 from partgraph.core.errors import UnreadableFile
-from partgraph.data.annotations.labels import LabelledImage, Marked, Sheet, named_points
+from partgraph.data.annotations.labels import LabelledImage, Labels
+from partgraph.data.annotations.marked import ImageAnnotations, marked_object, named_points
 from partgraph.data.files.names import base_name, stem
 from partgraph.data.files.text import to_number
 
@@ -26,7 +27,7 @@ class _Shape:
     corners: Array
 
 
-def labelme_sheet(document: dict[str, Any], name: str) -> Sheet:
+def labelme_annotations(document: dict[str, Any], name: str) -> ImageAnnotations:
     """A parsed LabelMe file. Any shape but a point gives its extent as a box.
 
     A point belongs to the box of its group, or else to the nearest box.
@@ -59,10 +60,10 @@ def labelme_sheet(document: dict[str, Any], name: str) -> Sheet:
     path = str(document.get("imagePath") or base_name(stem(name)))
     beside = posixpath.join(posixpath.dirname(name), path.replace("\\", "/"))
     paths = beside, base_name(path), stem(name)
-    return Sheet("LabelMe", name, paths, _objects(outlines, points), (width, height))
+    return ImageAnnotations("LabelMe", name, paths, _objects(outlines, points), (width, height))
 
 
-def _objects(outlines: list[_Shape], points: list[_Shape]) -> list[Marked]:
+def _objects(outlines: list[_Shape], points: list[_Shape]) -> list[Annotation]:
     pieces: dict[Any, list[_Shape]] = {}
     for number, shape in enumerate(outlines):
         pieces.setdefault((shape.group or number, shape.label), []).append(shape)
@@ -77,7 +78,7 @@ def _objects(outlines: list[_Shape], points: list[_Shape]) -> list[Marked]:
     for key, own in members.items():
         rows = np.array([(*point.corners, 1) for point in own])
         marks = named_points(rows, [point.label for point in own])
-        objects.append(Marked(key[1], boxes.get(key), marks))
+        objects.append(marked_object(key[1], boxes.get(key), marks))
     return objects
 
 
@@ -87,13 +88,14 @@ def _remoteness(point: Array, box: Box) -> tuple[float, float]:
     return float(np.linalg.norm(point - nearest)), box[2] * box[3]
 
 
-def write_labelme(image: LabelledImage, path: str, category: str, names: Sequence[str]) -> bytes:
+def write_labelme(image: LabelledImage, path: str, labels: Labels) -> bytes:
     """The file for one image, which lies at `path` from it. Each object is one group."""
     shapes = []
     for group, detection in enumerate(image.detections, 1):
         x, y, width, height = detection.box
         corners, note = [(x, y), (x + width, y + height)], f"score {detection.score:.3f}"
-        shapes.append(_shape(category, "rectangle", corners, group, note))
+        shapes.append(_shape(detection.category, "rectangle", corners, group, note))
+        names = labels.category_of(detection).point_names
         for name, (x, y, flag) in zip(names, detection.points, strict=False):
             if flag:
                 shapes.append(_shape(name, "point", [(x, y)], group, "hidden" * int(flag == 1)))

@@ -1,11 +1,13 @@
 """A labelled set of images, as plain data: what is exported, reported and read back."""
 
-import unicodedata
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
+from partgraph.core.annotation import DEFAULT_CATEGORY
 from partgraph.core.arrays import Array, Box
 from partgraph.core.detected import VISIBLE, Detection
 from partgraph.data.inputs.graphs import is_graph_name
@@ -38,18 +40,54 @@ class LabelledImage:
 
 
 @dataclass(frozen=True)
-class Labels:
-    """Images labelled with one kind of object.
+class Category:
+    """One class of object.
 
     Attributes:
-        point_names: One for each row of a detection's `points`.
-        part_count: The number of rows of a detection's `parts`.
+        point_names: One for each row of its detections' `points`.
+        part_count: The number of rows of its detections' `parts`.
     """
 
-    images: Sequence[LabelledImage]
+    name: str = DEFAULT_CATEGORY
     point_names: tuple[str, ...] = ()
     part_count: int = 0
-    category: str = "object"
+
+    @property
+    def part_names(self) -> list[str]:
+        """The names of the mined parts."""
+        return [f"part_{n + 1}" for n in range(self.part_count)]
+
+    @property
+    def keypoint_names(self) -> list[str]:
+        """The names of the user's points, then of the mined parts."""
+        return [*self.point_names, *self.part_names]
+
+
+@dataclass(frozen=True)
+class Labels:
+    """Labelled images. Each detection's `category` is the name of one of `categories`."""
+
+    images: Sequence[LabelledImage]
+    categories: tuple[Category, ...] = (Category(),)
+
+    @cached_property
+    def class_index(self) -> dict[str, int]:
+        """Each class's place in `categories`, by its name."""
+        return {category.name: number for number, category in enumerate(self.categories)}
+
+    def category_of(self, detection: Detection) -> Category:
+        """The class that a detection names."""
+        return self.categories[self.class_index[detection.category]]
+
+    def counts(self) -> dict[str, int]:
+        """The number of objects of each class."""
+        counts = Counter(one.category for image in self.images for one in image.detections)
+        return {category.name: counts[category.name] for category in self.categories}
+
+    def where(self, keep: Callable[[Detection], bool]) -> "Labels":
+        """The same images, with only the detections that pass a test."""
+        images = [replace(i, detections=tuple(filter(keep, i.detections))) for i in self.images]
+        return replace(self, images=images)
 
     @property
     def kind(self) -> str:
@@ -60,46 +98,6 @@ class Labels:
             if is_graph_name(image.name):
                 return "graph"
         return "image"
-
-    @property
-    def keypoint_names(self) -> list[str]:
-        """The names of the user's points, then of the mined parts."""
-        return [*self.point_names, *(f"part_{n + 1}" for n in range(self.part_count))]
-
-
-@dataclass(frozen=True)
-class Marked:
-    """One object as an annotation file has it.
-
-    Attributes:
-        points: x and y by name; NaN for a point that is named but not placed.
-    """
-
-    category: str
-    box: Box | None
-    points: dict[str, tuple[float, float]] = field(default_factory=dict)
-
-    def __post_init__(self) -> None:
-        object.__setattr__(self, "category", tidy(self.category))
-
-
-@dataclass(frozen=True)
-class Sheet:
-    """What one annotation file says about one image.
-
-    Attributes:
-        file: The annotation file.
-        image: Paths that the image may have, most trusted first.
-        size: The width and height that the file states, if it does.
-        relative: Whether coordinates are shares of the width and height.
-    """
-
-    format: str
-    file: str
-    image: tuple[str, ...]
-    objects: Sequence[Marked]
-    size: tuple[float, float] | None = None
-    relative: bool = False
 
 
 def least_certain(images: Sequence[LabelledImage], threshold: float) -> list[int]:
@@ -113,34 +111,17 @@ def keypoints(detection: Detection) -> Array:
     return np.concatenate(rows, dtype=np.float64)
 
 
-def labelled_object(box: Box, points: Array | None = None, score: float = 1.0) -> Detection:
+def labelled_object(
+    box: Box, points: Array | None = None, category: str = DEFAULT_CATEGORY
+) -> Detection:
     """An object known from a label and not from a match. `points` is (k, 3)."""
-    rows = np.zeros((0, 3)) if points is None else points
-    return Detection(box, score, rows, np.zeros((0, 3)), np.zeros(0, int), energy=0.0)
+    rows, parts = np.zeros((0, 3)) if points is None else points, np.zeros((0, 3))
+    return Detection(box, 1.0, rows, parts, np.zeros(0, int), 0.0, category=category, source="user")
 
 
-def named_points(rows: Array, names: Sequence[str]) -> dict[str, tuple[float, float]]:
-    """(k, 3) points as `Marked` holds them. Repeated names are numbered."""
-    points: dict[str, tuple[float, float]] = {}
-    for name, (x, y, flag) in zip(point_labels(names, len(rows)), rows.tolist(), strict=True):
-        points[name] = (x, y) if flag else (np.nan, np.nan)
-    return points
-
-
-def tidy(label: str) -> str:
-    """A typed label, with its spaces and accents in one spelling."""
-    return unicodedata.normalize("NFC", " ".join(label.split()))
-
-
-def point_labels(names: Sequence[str], count: int) -> list[str]:
-    """`count` different names: the given ones, then `point_N`."""
-    labels: list[str] = []
-    for number in range(count):
-        label = (tidy(names[number]) if number < len(names) else "") or f"point_{number + 1}"
-        while label in labels:
-            label = f"{label}_{number + 1}"
-        labels.append(label)
-    return labels
+def padded_rows(rows: Array, count: int) -> Array:
+    """(k, 3) points, followed by points that are not placed, up to `count` in all."""
+    return rows if len(rows) == count else np.vstack([rows, np.zeros((count - len(rows), 3))])
 
 
 def flagged(points: Array) -> Array:

@@ -3,50 +3,28 @@
 import functools
 import os
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import replace
 from pathlib import PurePath
 
 import numpy as np
 
-from partgraph.core.arrays import Array, Box
+from partgraph.core.annotation import DEFAULT_CATEGORY, Annotation, AnnotationSet
 from partgraph.core.errors import InputError, UnreadableFile
 from partgraph.data.annotations import yolo
-from partgraph.data.annotations.coco import coco_sheets
-from partgraph.data.annotations.labelme import labelme_sheet
-from partgraph.data.annotations.labels import Marked, Sheet
-from partgraph.data.annotations.table import table_sheets
-from partgraph.data.annotations.voc import voc_sheet
+from partgraph.data.annotations.coco import coco_annotations
+from partgraph.data.annotations.labelme import labelme_annotations
+from partgraph.data.annotations.marked import ImageAnnotations, all_point_names, tidy, with_points
+from partgraph.data.annotations.table import table_annotations
+from partgraph.data.annotations.voc import voc_annotations
 from partgraph.data.files import locations
 from partgraph.data.files.names import NameIndex, base_name, has_suffix, printable
 from partgraph.data.files.text import read_file, read_json, read_xml
 from partgraph.data.store.outputs import STATE, Outputs
 
-MAX_EXAMPLES = 2_000
-"""Mining holds all of its examples in memory, and a handful is enough."""
+MAX_EXAMPLES = 20_000
+"""Mining holds all of its examples in memory. This allows twenty images of 1,000 objects."""
 
 _FORMATS = "COCO or LabelMe .json, Pascal VOC .xml, YOLO .txt, or .csv"
-
-
-@dataclass(frozen=True)
-class Mark:
-    """One example, in pixels of its image.
-
-    Attributes:
-        points: (k, 2) in the order of `point_names`, with NaN for those not placed.
-    """
-
-    image: str
-    box: Box | None
-    points: Array | None
-
-
-@dataclass(frozen=True)
-class Annotation:
-    """Examples of one kind of object, in the order of their files."""
-
-    marks: tuple[Mark, ...]
-    point_names: tuple[str, ...]
-    category: str
 
 
 def read_annotation(
@@ -55,46 +33,48 @@ def read_annotation(
     size_of: Callable[[str], tuple[int, int]],
     template: str | None = None,
     category: str | None = None,
-) -> Annotation:
-    """The objects that these files, or folders of files, mark on the input's images.
+    complete: bool = False,
+) -> AnnotationSet:
+    """What these files, or folders of files, say about the input's images, in their pixels.
+
+    All objects of a class have the same points: those that are placed on any of them.
 
     Args:
         names: The input's images. A file may also cover others, which are passed over.
         size_of: Gives an image's upright width and height.
-        template: Keeps only the marks on this image.
-        category: Says which kind of object to keep, where there are several.
+        template: Keeps only what is said about this image.
+        category: Keeps only this class, and is the class of objects that have none.
+        complete: Whether each image that has an object, kept or not, has all its objects marked.
     """
     index = NameIndex(names)
-    sheets: list[tuple[str, Sheet]] = []
+    found: list[tuple[str, ImageAnnotations]] = []
     for path in paths:
-        sheets += _on_images(_read(locations.absolute(path), index), index, str(path)).items()
+        found += _on_images(_read(locations.absolute(path), index), index, str(path)).items()
     source = ", ".join(map(str, paths))
     if template is not None:
         wanted = index.find(template)
-        sheets = [(image, sheet) for image, sheet in sheets if image == wanted]
-        if not sheets:
+        found = [(image, said) for image, said in found if image == wanted]
+        if not found:
             raise InputError(f"{source} marks nothing on the template, {printable(template)}.")
-    category = _choose([one for _, sheet in sheets for one in sheet.objects], category, source)
-    chosen = [
-        (image, sheet, one)
-        for image, sheet in sheets
-        for one in sheet.objects
-        if one.category in (category, "")
-    ]
-    if len(chosen) > MAX_EXAMPLES:
+    whole = [image for image, said in found if said.complete or (complete and said.objects)]
+    found = _with_classes(found, category, source)
+    count = sum(len(said.objects) + len(said.rejected) for _, said in found)
+    if count > MAX_EXAMPLES:
         raise InputError(
-            f"{source} marks {len(chosen):,} objects, over the limit of {MAX_EXAMPLES:,}. "
+            f"{source} marks {count:,} objects, over the limit of {MAX_EXAMPLES:,}. "
             "Choose one image with --template, or give fewer."
         )
-    points = [point for _, _, one in chosen for point in one.points.items()]
-    placed = {label for label, (x, _) in points if not np.isnan(x)}
-    point_names = tuple(dict.fromkeys(label for label, _ in points if label in placed))
-    size_of = functools.cache(size_of)
-    marks = [_mark(image, sheet, one, point_names, size_of(image)) for image, sheet, one in chosen]
-    return Annotation(tuple(marks), point_names, category or "object")
+    objects: list[Annotation] = []
+    rejected: list[Annotation] = []
+    for image, said in found:
+        if said.objects or said.rejected:
+            scale = _scale(image, said, size_of(image))
+            objects += (_in_pixels(one, image, scale, said.file) for one in said.objects)
+            rejected += (_in_pixels(one, image, scale, said.file) for one in said.rejected)
+    return AnnotationSet(_aligned(objects), tuple(rejected), tuple(dict.fromkeys(whole)))
 
 
-def _read(path: str, index: NameIndex) -> list[Sheet]:
+def _read(path: str, index: NameIndex) -> list[ImageAnnotations]:
     path = path if locations.is_url(path) else PurePath(path).as_posix()
     describe: Callable[[str], yolo.Description] = functools.cache(yolo.find_description)
     if path.lower().endswith((".yaml", ".yml")):
@@ -104,49 +84,51 @@ def _read(path: str, index: NameIndex) -> list[Sheet]:
     if not files:
         if os.path.isdir(path):
             raise UnreadableFile(path, "the folder is empty")
-        if (sheets := _read_file(path, describe)) is None:
+        if (entries := _read_file(path, describe)) is None:
             raise UnreadableFile(path, f"this is not an annotation file ({_FORMATS})")
-        return sheets
+        return entries
     return _read_folder(path, files, index, describe)
 
 
 def _read_folder(
     folder: str, files: list[str], index: NameIndex, describe: Callable[[str], yolo.Description]
-) -> list[Sheet]:
+) -> list[ImageAnnotations]:
     """It may be the folder of the images, with all sorts of other files and results in it."""
     outputs = {name.partition(f"{STATE}/")[0] for name in files if f"{STATE}/" in name}
     results = tuple(at + name for at in outputs for name in Outputs(f"{folder}/{at}").owned())
-    sheets = []
+    entries = []
     for name in files:
         if name.startswith(results):
             continue
         file = f"{folder}/{name}"
         label = has_suffix(name, {".txt"}) and _find(yolo.image_paths(file), index, file)
         if label or has_suffix(name, {".json", ".xml"}):
-            sheets += _read_file(file, describe) or []
-    if not sheets:
+            entries += _read_file(file, describe) or []
+    if not entries:
         raise UnreadableFile(folder, "the folder has no annotation files for the input's images")
-    formats = {sheet.format: base_name(sheet.file) for sheet in sheets if sheet.objects}
+    formats = {said.format: base_name(said.file) for said in entries if not said.is_blank}
     if len(formats) > 1:
         listed = " and ".join(f"{name} ({file})" for name, file in formats.items())
         raise UnreadableFile(folder, f"the folder mixes {listed}; give the files of one format")
-    return sheets
+    return entries
 
 
-def _read_file(path: str, describe: Callable[[str], yolo.Description]) -> list[Sheet] | None:
+def _read_file(
+    path: str, describe: Callable[[str], yolo.Description]
+) -> list[ImageAnnotations] | None:
     content, suffix = read_file(path), os.path.splitext(path)[1].lower()
     if suffix == ".txt":
-        return [yolo.yolo_sheet(content, path, describe(path.rpartition("/")[0]))]
+        return [yolo.yolo_annotations(content, path, describe(path.rpartition("/")[0]))]
     if suffix in (".csv", ".tsv"):
-        return table_sheets(content, path)
+        return table_annotations(content, path)
     if suffix == ".xml":
         root = read_xml(content, path)
-        return [voc_sheet(root, path)] if root.tag == "annotation" else None
+        return [voc_annotations(root, path)] if root.tag == "annotation" else None
     if suffix == ".json" and isinstance(document := read_json(content, path), dict):
         if "shapes" in document:
-            return [labelme_sheet(document, path)]
+            return [labelme_annotations(document, path)]
         if "annotations" in document or "images" in document:
-            return coco_sheets(document, path)
+            return coco_annotations(document, path)
     return None
 
 
@@ -164,65 +146,108 @@ def _find(paths: Sequence[str], index: NameIndex, file: str) -> tuple[int, str] 
     return None
 
 
-def _on_images(sheets: list[Sheet], index: NameIndex, source: str) -> dict[str, Sheet]:
-    """The sheet for each of the input's images that has marks."""
-    marked = [sheet for sheet in sheets if sheet.objects]
+def _on_images(
+    entries: list[ImageAnnotations], index: NameIndex, source: str
+) -> dict[str, ImageAnnotations]:
+    """The entry for each of the input's images of which something is said."""
+    marked = [said for said in entries if not said.is_blank]
     if not marked:
         raise UnreadableFile(source, "nothing is marked in it")
-    claims: dict[str, list[tuple[int, Sheet]]] = {}
-    for sheet in marked:
-        if found := _find(sheet.image, index, sheet.file):
-            claims.setdefault(found[1], []).append((found[0], sheet))
+    claims: dict[str, list[tuple[int, ImageAnnotations]]] = {}
+    for said in marked:
+        if found := _find(said.paths, index, said.file):
+            claims.setdefault(found[1], []).append((found[0], said))
     if not claims:
-        paths = marked[0].image
+        paths = marked[0].paths
         example = printable(paths[0] if len(paths) == 1 else base_name(next(filter(None, paths))))
         raise UnreadableFile(source, f"it marks no image of the input; it names {example}")
     for image, rivals in claims.items():
         rivals.sort(key=lambda claim: claim[0])
         if len(rivals) > 1 and rivals[0][0] == rivals[1][0]:
             (_, one), (_, other) = rivals[:2]
-            both = (one.file, other.file) if one.file != other.file else one.image + other.image
+            both = (one.file, other.file) if one.file != other.file else one.paths + other.paths
             reason = f"both {both[0]} and {both[1]} seem to be about {image}; keep one"
             raise UnreadableFile(source, printable(reason))
     return {image: rivals[0][1] for image, rivals in claims.items()}
 
 
-def _choose(objects: list[Marked], wanted: str | None, source: str) -> str:
-    present = list(dict.fromkeys(one.category for one in objects if one.category))
-    listed = printable(", ".join(present[:20]) + (", ..." if len(present) > 20 else ""))
-    if wanted is None:
-        if len(present) > 1:
-            raise InputError(f"{source} marks {listed}. Choose one of them with --category.")
-        return present[0] if present else ""
+def _with_classes(
+    found: list[tuple[str, ImageAnnotations]], wanted: str | None, source: str
+) -> list[tuple[str, ImageAnnotations]]:
+    """Give each object a class and, if one class is wanted, drop the others."""
+    named = (one.category for _, said in found for one in said.objects if one.category)
+    present = list(dict.fromkeys(named))
+    kept = present if wanted is None else [_choose(present, tidy(wanted), source)]
+    usual = kept[0] if kept and kept[0] else DEFAULT_CATEGORY
+    result = []
+    for image, said in found:
+        if len(kept) > 1 and not all(one.category for one in said.objects):
+            raise UnreadableFile(
+                said.file,
+                f"an object on {printable(image)} has no class, and could be any of "
+                f"{_listed(kept)}; give it one, or choose one with --category",
+            )
+        objects = [
+            replace(one, category=one.category or usual)
+            for one in said.objects
+            if wanted is None or one.category in (usual, "")
+        ]
+        rejected = [one for one in said.rejected if wanted is None or one.category in (usual, "")]
+        result.append((image, replace(said, objects=objects, rejected=rejected)))
+    return result
+
+
+def _choose(present: list[str], wanted: str, source: str) -> str:
     for spelling in (str, str.casefold):
         for category in present:
             if spelling(category) in (spelling(wanted), f"class {wanted}"):
                 return category
     if present:
-        raise InputError(f"{source} marks no {wanted!r} on these images, only {listed}.")
+        raise InputError(f"{source} marks no {wanted!r} on these images, only {_listed(present)}.")
     return wanted
 
 
-def _mark(
-    image: str, sheet: Sheet, marked: Marked, point_names: tuple[str, ...], size: tuple[int, int]
-) -> Mark:
-    if sheet.size and all(sheet.size) and tuple(sheet.size) != tuple(size):
-        turned = sheet.size[::-1] == tuple(size)
+def _listed(categories: list[str]) -> str:
+    return printable(", ".join(categories[:20]) + (", ..." if len(categories) > 20 else ""))
+
+
+def _scale(image: str, said: ImageAnnotations, size: tuple[int, int]) -> tuple[int, int]:
+    """The pixels in a unit of the file's coordinates, once the size that it states is checked."""
+    if said.size and all(said.size) and tuple(said.size) != tuple(size):
+        turned = said.size[::-1] == tuple(size)
         advice = (
             "mark it in a tool that applies EXIF rotation" if turned else "mark this very image"
         )
         raise UnreadableFile(
-            sheet.file,
-            f"it takes {printable(image)} to be {sheet.size[0]:g} x {sheet.size[1]:g}, but that "
+            said.file,
+            f"it takes {printable(image)} to be {said.size[0]:g} x {said.size[1]:g}, but that "
             f"is {size[0]} x {size[1]} upright; {advice}",
         )
-    across, down = size if sheet.relative else (1, 1)
+    return size if said.relative else (1, 1)
+
+
+def _in_pixels(one: Annotation, image: str, scale: tuple[int, int], file: str) -> Annotation:
     box = None
-    if marked.box and min(marked.box[2:]) > 0:
-        x, y, width, height = map(float, marked.box)
-        box = x * across, y * down, width * across, height * down
-    rows = [marked.points.get(label, (np.nan, np.nan)) for label in point_names]
-    points = np.reshape(rows, (-1, 2)) * (across, down)
-    if box is None and np.isnan(points).all():
-        raise UnreadableFile(sheet.file, f"an object on {printable(image)} has no box or points")
-    return Mark(image, box, None if np.isnan(points).all() else points)
+    if one.box and min(one.box[2:]) > 0:
+        x, y, width, height = map(float, one.box)
+        box = x * scale[0], y * scale[1], width * scale[0], height * scale[1]
+    if box is None and not _placed(one):
+        raise UnreadableFile(file, f"an object on {printable(image)} has no box or points")
+    points = None if one.points is None else one.points * scale
+    return replace(one, image=image, box=box, points=points)
+
+
+def _placed(one: Annotation) -> set[str]:
+    """The names of the points that this object shows."""
+    xs = () if one.points is None else one.points[:, 0]
+    return {name for name, x in zip(one.point_names, xs, strict=True) if not np.isnan(x)}
+
+
+def _aligned(objects: list[Annotation]) -> tuple[Annotation, ...]:
+    """The objects, each with the points of its class in one order."""
+    everything, names = AnnotationSet(tuple(objects)), {}
+    for category in everything.categories:
+        members = everything.of(category)
+        placed = set().union(*map(_placed, members))
+        names[category] = tuple(name for name in all_point_names(members) if name in placed)
+    return tuple(with_points(one, names[one.category]) for one in objects)

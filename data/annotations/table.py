@@ -5,18 +5,24 @@ import re
 from collections.abc import Callable, Iterator
 from typing import Any
 
+from partgraph.core.annotation import Annotation
 from partgraph.core.errors import UnreadableFile
-from partgraph.data.annotations.labels import Labels, Marked, Sheet, tidy
+from partgraph.data.annotations.labels import Labels
+from partgraph.data.annotations.marked import NOT_PLACED, ImageAnnotations, marked_object, tidy
 from partgraph.data.files.text import Row, read_table, write_table
 
 _BOX = ("x", "y", "width", "height")
 
 
 def write_detection_table(labels: Labels) -> bytes:
-    """An image without the object has one row, which is blank from `category` on."""
+    """An image with no object has one row, which is blank from `category` on.
+
+    Classes share the columns of points that have the same name, and leave the others blank.
+    """
+    names = list(dict.fromkeys(name for one in labels.categories for name in one.point_names))
     video = labels.kind == "frame"
     header = ["file", *(("frame", "time") if video else ()), "category", "score", *_BOX]
-    header += [f"{name}_{axis}" for name in labels.point_names for axis in ("x", "y", "visibility")]
+    header += [f"{name}_{axis}" for name in names for axis in ("x", "y", "visibility")]
 
     def rows() -> Iterator[list[Any]]:
         for image in labels.images:
@@ -24,9 +30,11 @@ def write_detection_table(labels: Labels) -> bytes:
             if not image.detections:
                 yield start + [None] * (len(header) - len(start))
             for detection in image.detections:
-                row = [*start, labels.category, round(detection.score, 4), *detection.box]
-                for x, y, flag in detection.points.tolist():
-                    row += [x, y, int(flag)] if flag else [None, None, 0]
+                row = [*start, detection.category, round(detection.score, 4), *detection.box]
+                own = labels.category_of(detection).point_names
+                points = dict(zip(own, detection.points.tolist(), strict=True))
+                for x, y, flag in (points.get(name, (0, 0, None)) for name in names):
+                    row += [x, y, int(flag)] if flag else [None, None, None if flag is None else 0]
                 yield row
 
     return write_table(header, rows())
@@ -34,39 +42,43 @@ def write_detection_table(labels: Labels) -> bytes:
 
 def write_node_table(labels: Labels, node_ids: Callable[[str], list[str]]) -> bytes:
     """For users' own graphs: the id of the node under each part, or a blank."""
-    parts = labels.keypoint_names[len(labels.point_names) :]
+    parts = max((category.part_names for category in labels.categories), key=len)
+    several = len(labels.categories) > 1
+    header = ["file", *["category"] * several, "score", *parts]
     rows: list[list[Any]] = []
     for graph in labels.images:
         if not graph.detections:
-            rows.append([graph.name] + [None] * (1 + len(parts)))
+            rows.append([graph.name])
             continue
         ids = node_ids(graph.name)
         for detection in graph.detections:
             if detection.nodes.max(initial=-1) >= len(ids):
                 raise UnreadableFile(graph.name, "the graph has changed since it was labelled")
             nodes = [ids[node] if node >= 0 else None for node in detection.nodes]
-            rows.append([graph.name, round(detection.score, 4), *nodes])
-    return write_table(["file", "score", *parts], rows)
+            rows.append(
+                [graph.name, *[detection.category] * several, round(detection.score, 4), *nodes]
+            )
+    return write_table(header, (row + [None] * (len(header) - len(row)) for row in rows))
 
 
-def table_sheets(content: bytes, name: str) -> list[Sheet]:
+def table_annotations(content: bytes, name: str) -> list[ImageAnnotations]:
     """A table with the columns `file`, `x`, `y`, `width` and `height`, as annotations."""
-    objects: dict[str, list[Marked]] = {}
+    objects: dict[str, list[Annotation]] = {}
     for row in read_table(content, name, ("file", *_BOX)):
         box = _numbers(row, *_BOX)
         points = {}
         for column in row.header:
             if re.fullmatch(r".+[ _.-][xX]", column):
-                x, y = _numbers(row, column, column[:-1] + "y") or (math.nan, math.nan)
+                x, y = _numbers(row, column, column[:-1] + "y") or NOT_PLACED
                 points[tidy(column[:-2])] = x, y
         if box or any(not math.isnan(x) for x, _ in points.values()):
             if not row.text("file"):
                 raise row.error("the file's name is missing")
-            marked = Marked(
+            marked = marked_object(
                 row.text("category"), (box[0], box[1], box[2], box[3]) if box else None, points
             )
             objects.setdefault(row.text("file"), []).append(marked)
-    return [Sheet("CSV", name, (image,), marked) for image, marked in objects.items()]
+    return [ImageAnnotations("CSV", name, (image,), marked) for image, marked in objects.items()]
 
 
 def _numbers(row: Row, *columns: str) -> list[float]:

@@ -67,7 +67,7 @@ def find_truth(dataset: str, file_name: str) -> list[TruthFile]:
         for labels, category_id in zip(categories, ids, strict=False):
             name = relative or group
             if len(categories) > 1:
-                name = posixpath.join(relative, labels.category)
+                name = posixpath.join(relative, labels.categories[0].name)
             place = group, name, folder, beside
             found.append(TruthFile(*place, labels.images, image_ids, category_id))
     return found

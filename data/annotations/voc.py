@@ -6,14 +6,15 @@ from xml.etree.ElementTree import Element, SubElement
 
 from partgraph.core.arrays import Box
 from partgraph.core.errors import UnreadableFile
-from partgraph.data.annotations.labels import LabelledImage, Marked, Sheet
+from partgraph.data.annotations.labels import LabelledImage
+from partgraph.data.annotations.marked import ImageAnnotations, marked_object
 from partgraph.data.files.names import base_name, printable, stem
 from partgraph.data.files.text import to_number
 
 _CORNERS = ("xmin", "ymin", "xmax", "ymax")
 
 
-def voc_sheet(root: Element, name: str) -> Sheet:
+def voc_annotations(root: Element, name: str) -> ImageAnnotations:
     """A parsed VOC file. The middle of each of an object's `part`s is a named point."""
     objects = []
     place = "size"
@@ -23,7 +24,7 @@ def voc_sheet(root: Element, name: str) -> Sheet:
             place = f"object {number}"
             parts = {_text(part, "name"): _box(part) for part in element.iterfind("part")}
             points = {label: (x + w / 2, y + h / 2) for label, (x, y, w, h) in parts.items()}
-            objects.append(Marked(_text(element, "name") or "object", _box(element), points))
+            objects.append(marked_object(_text(element, "name") or "object", _box(element), points))
     except ValueError as error:
         raise UnreadableFile(name, f"{place}: {error}") from None
     file = _text(root, "filename")
@@ -34,7 +35,7 @@ def voc_sheet(root: Element, name: str) -> Sheet:
         base_name(file),
         stem(name),
     )
-    return Sheet("Pascal VOC", name, paths, objects, (width, height))
+    return ImageAnnotations("Pascal VOC", name, paths, objects, (width, height))
 
 
 def _text(element: Element, path: str) -> str:
@@ -51,7 +52,7 @@ def _box(element: Element) -> Box:
     return left, top, max(x0, x1) - left, max(y0, y1) - top
 
 
-def write_voc(image: LabelledImage, path: str, category: str) -> bytes:
+def write_voc(image: LabelledImage, path: str) -> bytes:
     """The file for one image, whose `path` is within JPEGImages. Boxes are in whole pixels."""
     width, height = image.size
     root = Element("annotation")
@@ -62,7 +63,7 @@ def write_voc(image: LabelledImage, path: str, category: str) -> bytes:
         x, y, w, h = detection.box
         cut = x <= 0 or y <= 0 or x + w >= width or y + h >= height
         element = SubElement(root, "object")
-        _add(element, name=category, pose="Unspecified", truncated=int(cut), difficult=0)
+        _add(element, name=detection.category, pose="Unspecified", truncated=int(cut), difficult=0)
         left, top = min(width, max(1, round(x) + 1)), min(height, max(1, round(y) + 1))
         right, bottom = min(width, max(left, round(x + w))), min(height, max(top, round(y + h)))
         _add(SubElement(element, "bndbox"), xmin=left, ymin=top, xmax=right, ymax=bottom)

@@ -1,14 +1,20 @@
 """YOLO labels: a text file for each image, with a line for each object, in shares of its size."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
 
+from partgraph.core.annotation import Annotation
 from partgraph.core.arrays import Array
 from partgraph.core.boxes import extent
 from partgraph.core.errors import UnreadableFile
-from partgraph.data.annotations.labels import LabelledImage, Marked, Sheet, named_points
+from partgraph.data.annotations.labels import LabelledImage, Labels, padded_rows
+from partgraph.data.annotations.marked import (
+    ImageAnnotations,
+    marked_object,
+    named_points,
+    point_labels,
+)
 from partgraph.data.files import locations
 from partgraph.data.files.names import base_name, printable, stem
 from partgraph.data.files.text import read_file, read_text, to_number
@@ -58,6 +64,7 @@ def read_description(name: str) -> Description:
         classes = {int(number): str(label).strip() for number, label in pairs}
         count, width = map(int, document.get("kpt_shape") or (0, 0))
         numbers = {label: number for number, label in classes.items()}
+        numbers |= {str(number): number for number in classes}  # Class 0 may be called "1".
         point_names = {
             int(numbers.get(kind, kind)): [str(label) for label in labels]
             for kind, labels in (document.get("kpt_names") or {}).items()
@@ -77,7 +84,7 @@ def image_paths(name: str) -> tuple[str, ...]:
     return stem(twin), stem(name), base_name(stem(name))
 
 
-def yolo_sheet(content: bytes, name: str, description: Description) -> Sheet:
+def yolo_annotations(content: bytes, name: str, description: Description) -> ImageAnnotations:
     """Boxes, poses or outlines, with or without a confidence after them."""
     objects = []
     for number, line in enumerate(read_text(content, name).splitlines(), 1):
@@ -86,10 +93,10 @@ def yolo_sheet(content: bytes, name: str, description: Description) -> Sheet:
                 objects.append(_object(np.array([to_number(word) for word in words]), description))
             except ValueError as error:
                 raise UnreadableFile(name, f"line {number}: {error}") from None
-    return Sheet("YOLO", name, image_paths(name), objects, relative=True)
+    return ImageAnnotations("YOLO", name, image_paths(name), objects, relative=True)
 
 
-def _object(values: Array, description: Description) -> Marked:
+def _object(values: Array, description: Description) -> Annotation:
     if len(values) < 5 or values[0] % 1:
         raise ValueError("a YOLO label is a class number, then the centre, width and height")
     kind, (x, y, width, height), rest = int(values[0]), values[1:5].tolist(), values[5:]
@@ -107,7 +114,7 @@ def _object(values: Array, description: Description) -> Marked:
     if shares.min() < -_SLACK or shares.max() > 1 + _SLACK:
         raise ValueError("YOLO's coordinates are shares of the image's size, from 0 to 1")
     points = named_points(rows, description.point_names.get(kind, []))
-    return Marked(description.classes.get(kind) or f"class {kind}", box, points)
+    return marked_object(description.classes.get(kind) or f"class {kind}", box, points)
 
 
 def _points(values: Array, count: int, width: int) -> Array:
@@ -120,21 +127,21 @@ def _points(values: Array, count: int, width: int) -> Array:
     return np.column_stack([rows[:, :2], placed])
 
 
-def write_yolo(image: LabelledImage, pose: bool) -> bytes:
+def write_yolo(image: LabelledImage, labels: Labels, pose: bool) -> bytes:
     """The label file for one image. YOLO allows nothing outside it, so that is cut off."""
-    lines = []
+    lines, count = [], _most_points(labels)
     for detection in image.detections:
         x, y, width, height = detection.box
         corners = np.divide([(x, y), (x + width, y + height)], image.size).clip(0, 1)
         words = [f"{value:.6f}" for value in (*corners.mean(axis=0), *(corners[1] - corners[0]))]
-        for x, y, flag in detection.points / (*image.size, 1) if pose else ():
+        for x, y, flag in padded_rows(detection.points, count) / (*image.size, 1) if pose else ():
             inside = flag and 0 <= x <= 1 and 0 <= y <= 1
             words.append(f"{x:.6f} {y:.6f} {flag:.0f}" if inside else "0 0 0")
-        lines.append(" ".join(["0", *words]) + "\n")
+        lines.append(" ".join([str(labels.class_index[detection.category]), *words]) + "\n")
     return "".join(lines).encode()
 
 
-def write_description(category: str, point_names: Sequence[str]) -> bytes:
+def write_description(labels: Labels, pose: bool) -> bytes:
     """`data.yaml` for Ultralytics, for a set that is not yet split."""
     import yaml
 
@@ -142,9 +149,17 @@ def write_description(category: str, point_names: Sequence[str]) -> bytes:
     document: dict[str, object] = {
         "train": folder,
         "val": folder,
-        "names": {0: printable(category)},
+        "names": {number: printable(name) for name, number in labels.class_index.items()},
     }
-    if point_names:
-        document["kpt_shape"] = [len(point_names), 3]
-        document["kpt_names"] = {0: [printable(name) for name in point_names]}
+    if pose and (count := _most_points(labels)):
+        document["kpt_shape"] = [count, 3]
+        document["kpt_names"] = {
+            number: [printable(name) for name in point_labels(category.point_names, count)]
+            for number, category in enumerate(labels.categories)
+        }
     return str(yaml.safe_dump(document, allow_unicode=True, sort_keys=False)).encode()
+
+
+def _most_points(labels: Labels) -> int:
+    """YOLO has one keypoint shape for all classes, so those with fewer points are padded."""
+    return max(len(category.point_names) for category in labels.categories)

@@ -44,6 +44,7 @@ def line_chart(
     x_label: str = "",
     y_label: str = "",
     size: tuple[int, int] = (420, 240),
+    colours: Mapping[str, str] | None = None,
 ) -> Markup:
     """One line for each named (xs, ys). Points that are not finite are left out."""
     pairs = {name: np.array(xy, float).T for name, xy in series.items()}
@@ -51,7 +52,7 @@ def line_chart(
     points = [point for line in lines.values() for point in line]
     x = _Axis.over([point[0] for point in points], _LEFT, size[0] - _RIGHT)
     y = _Axis.over([point[1] for point in points], size[1] - _BOTTOM, _TOP)
-    colours = {name: PALETTE[n % len(PALETTE)] for n, name in enumerate(lines)}
+    colours = colours or {name: PALETTE[n % len(PALETTE)] for n, name in enumerate(lines)}
     return _chart(
         "lines", lines=lines, colours=colours, x=x, y=y, labels=(x_label, y_label), size=size
     )

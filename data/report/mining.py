@@ -15,6 +15,7 @@ from partgraph.core.arrays import Array, Box
 from partgraph.core.detected import VISIBLE, Detection
 from partgraph.core.picture import Picture
 from partgraph.data.annotations.labels import (
+    Category,
     LabelledImage,
     Labels,
     flagged,
@@ -23,13 +24,20 @@ from partgraph.data.annotations.labels import (
 )
 from partgraph.data.files.names import printable
 from partgraph.data.report import charts, page
-from partgraph.data.report.drawing import BOX_COLOUR, neighbours, part_colours
+from partgraph.data.report.drawing import (
+    CROWD,
+    class_colour,
+    close_up,
+    is_tiny,
+    neighbours,
+    part_colours,
+)
 
 PAGE = 40
 """Images shown at a time. The first page of each of three lists is embedded."""
 
 SAMPLES = 10
-"""Images in which each part is shown."""
+"""Objects on which each part is shown, each from another image."""
 
 PREVIEW_SIDE, SAMPLE_SIDE = 480, 800
 
@@ -39,13 +47,14 @@ Pictures = Callable[[list[str], int], Iterable[tuple[str, Picture]]]
 
 @dataclass(frozen=True)
 class Template:
-    """What mining started from, and where the parts lie on it.
+    """What the mining of one class started from, and where the parts lie on it.
 
     Attributes:
         image: Its name, or None if it is not among the report's images.
         layout: (m, 2) positions of the parts.
         points: (k, 2) the user's points.
         chosen: Whether the miner chose it.
+        history: The steps of mining.
     """
 
     image: str | None
@@ -53,6 +62,7 @@ class Template:
     box: Box | None = None
     points: Array | None = None
     chosen: bool = False
+    history: Sequence[Any] = ()
 
 
 def mining_report(
@@ -61,8 +71,7 @@ def mining_report(
     *,
     title: str,
     threshold: float,
-    template: Template | None = None,
-    history: Sequence[Any] = (),
+    templates: Mapping[str, Template] | None = None,
     stages: Mapping[str, Any] | None = None,
     skipped: Sequence[Any] = (),
     settings: Mapping[str, Any] | None = None,
@@ -72,11 +81,11 @@ def mining_report(
 
     Args:
         threshold: The least score that was kept.
-        history: The model's steps.
+        templates: By the names of their classes.
         stages, skipped, settings: Those parts of `run.json`.
         link: The input folder's URL from the page, as `page.folder_link` gives it.
     """
-    images = labels.images
+    images, templates = labels.images, templates or {}
     scores = np.array([image.score for image in images])
     found = np.array([bool(image.detections) for image in images], bool)
     best_first = np.argsort(-scores, kind="stable")
@@ -85,21 +94,33 @@ def mining_report(
         "uncertain": least_certain(images, threshold),
         "absent": best_first[~found[best_first]].tolist(),
     }
-    start = [n for n, image in enumerate(images) if template and image.name == template.image]
-    shown = {*start, *(n for order in lists.values() for n in order[:PAGE])}
+    numbers = {image.name: number for number, image in enumerate(images)}
+    starts = {name: numbers[one.image] for name, one in templates.items() if one.image in numbers}
+    ranked = _best_of_each_class(labels)
+    shown = {*starts.values(), *(n for order in lists.values() for n in order[:PAGE])}
+    # A rare class would otherwise have no image on which to show its parts.
+    shown |= {n for best in ranked.values() for n in list(best)[: max(1, PAGE // len(ranked))]}
     if len(images) <= 3 * PAGE:
         shown = set(range(len(images)))
-    samples = _spread([n for n in lists["found"] if n in shown])
-    previews = _previews(images, sorted(shown), {*start, *samples}, pictures)
+    samples = {name: _spread([n for n in best if n in shown]) for name, best in ranked.items()}
+    large = {*starts.values(), *(n for chosen in samples.values() for n in chosen)}
+    previews = _previews(images, sorted(shown), large, pictures)
+    classes = []
+    for category in labels.categories:
+        name = category.name
+        objects = {n: ranked[name][n] for n in samples[name] if n in previews}
+        entry = _class(labels, category, objects) | {"images": len(ranked[name]), "pattern": None}
+        if name in templates:
+            entry["pattern"] = _pattern(templates[name], starts.get(name), images)
+        classes.append(entry)
+    part_counts = [one.part_count for one in labels.categories]
     data = {
-        "images": [_entry(image, n in shown, previews.get(n)) for n, image in enumerate(images)],
+        "images": [
+            _entry(one, labels, n in shown, previews.get(n)) for n, one in enumerate(images)
+        ],
         "lists": lists,
-        "samples": [n for n in samples if n in previews],
-        "template": template and _pattern(template, start),
-        "pointNames": [printable(name) for name in labels.point_names],
-        "shares": _visible_shares(labels),
-        "colours": part_colours(max(labels.part_count, len(template.layout) if template else 0)),
-        "boxColour": BOX_COLOUR,
+        "classes": classes,
+        "colours": part_colours(max(part_counts + [len(t.layout) for t in templates.values()])),
         "threshold": float(threshold),
         "link": link if labels.kind == "image" else None,
         "graphs": labels.kind == "graph",
@@ -112,16 +133,24 @@ def mining_report(
         data=data,
         labels=labels,
         noun=labels.kind,
-        objects=sum(len(image.detections) for image in images),
-        template=template,
+        templates=templates,
         timeline=_timeline(images, scores) if labels.kind == "frame" else None,
-        progress=_progress(history),
+        progress=_progress(labels, templates),
         stages=stages,
         skipped=skipped,
         settings=[
             (key, str(value)) for key, value in (settings or {}).items() if value is not None
         ],
     )
+
+
+def _best_of_each_class(labels: Labels) -> dict[str, dict[int, Detection]]:
+    """For each class, its best object in each image, by the image's number and best first."""
+    best: dict[str, dict[int, Detection]] = {name: {} for name in labels.class_index}
+    objects = [(n, one) for n, image in enumerate(labels.images) for one in image.detections]
+    for number, one in sorted(objects, key=lambda pair: -pair[1].score):
+        best[one.category].setdefault(number, one)
+    return best
 
 
 def _spread(best_first: list[int]) -> list[int]:
@@ -142,12 +171,14 @@ def _previews(
     return previews
 
 
-def _entry(image: LabelledImage, with_parts: bool, preview: str | None) -> dict[str, Any]:
+def _entry(
+    image: LabelledImage, labels: Labels, with_parts: bool, preview: str | None
+) -> dict[str, Any]:
     entry = {
         "name": printable(image.name),
         "size": [int(side) for side in image.size],
         "score": round(image.score, 3),
-        "objects": [_object(detection, with_parts) for detection in image.detections],
+        "objects": [_object(one, image, labels, with_parts) for one in image.detections],
     }
     if entry["name"] != image.name:
         entry["path"] = page.url_path(image.name)
@@ -158,12 +189,44 @@ def _entry(image: LabelledImage, with_parts: bool, preview: str | None) -> dict[
     return entry
 
 
-def _object(detection: Detection, with_parts: bool) -> dict[str, Any]:
+def _object(
+    one: Detection, image: LabelledImage, labels: Labels, with_parts: bool
+) -> dict[str, Any]:
+    """Fields that are false or empty are left out: there may be a million objects."""
+    plain = labels.kind != "graph" and (
+        len(image.detections) > CROWD or is_tiny(one.box, image.size)
+    )
+    entry = {
+        "category": labels.class_index[one.category],
+        "score": round(float(one.score), 3),
+        "box": [round(float(value), 1) for value in one.box],
+    }
+    optional = {
+        "marked": one.source == "user",
+        "plain": plain,
+        "points": len(one.points) and _rows(one.points),
+        "parts": with_parts and not plain and _rows(one.parts),
+    }
+    return entry | {key: value for key, value in optional.items() if value}
+
+
+def _class(labels: Labels, category: Category, samples: Mapping[int, Detection]) -> dict[str, Any]:
+    objects = [one for i in labels.images for one in i.detections if one.category == category.name]
+    seen = [keypoints(one)[:, 2] == VISIBLE for one in objects]
     return {
-        "score": round(float(detection.score), 3),
-        "box": [round(float(value), 2) for value in detection.box],
-        "points": _rows(detection.points),
-        "parts": _rows(detection.parts) if with_parts else [],
+        "name": printable(category.name),
+        "colour": class_colour(labels.class_index[category.name]),
+        "pointNames": [printable(name) for name in category.point_names],
+        "partCount": category.part_count,
+        "objects": len(objects),
+        "marked": sum(one.source == "user" for one in objects),
+        # For each point and then each part, the share of the objects on which it is seen.
+        "shares": np.mean(seen, axis=0).round(3).tolist() if seen else [],
+        "samples": [
+            {"image": number, "box": _rows(np.array(one.box)), "keypoints": _rows(keypoints(one))}
+            for number, one in samples.items()
+            if category.keypoint_names
+        ],
     }
 
 
@@ -172,9 +235,13 @@ def _rows(values: Array) -> Any:
     return np.where(np.isfinite(rows), rows, 0).tolist()
 
 
-def _pattern(template: Template, start: list[int]) -> dict[str, Any]:
+def _pattern(
+    template: Template, number: int | None, images: Sequence[LabelledImage]
+) -> dict[str, Any]:
+    view = None if number is None else close_up(template.layout, template.box, images[number].size)
     return {
-        "image": start[0] if start else None,
+        "image": number,
+        "view": view,
         "box": None if template.box is None else _rows(np.array(template.box)),
         "points": [] if template.points is None else _rows(flagged(template.points)),
         "parts": _rows(flagged(template.layout)),
@@ -182,24 +249,29 @@ def _pattern(template: Template, start: list[int]) -> dict[str, Any]:
     }
 
 
-def _visible_shares(labels: Labels) -> list[float]:
-    """For each point and then each part, the share of detections in which it is seen."""
-    flags = [keypoints(one)[:, 2] for image in labels.images for one in image.detections]
-    return list((np.array(flags) == VISIBLE).mean(axis=0).round(3)) if flags else []
-
-
 def _timeline(images: Sequence[LabelledImage], scores: Array) -> Markup:
     times = [image.time or 0 for image in images]
     return charts.line_chart({"score": (times, scores)}, "seconds", "score", size=(1200, 190))
 
 
-def _progress(history: Sequence[Any]) -> list[Markup]:
-    def chart(label: str, *fields: str) -> Markup:
-        steps = range(1, len(history) + 1)
-        series = {field: (steps, [getattr(step, field) for step in history]) for field in fields}
-        return charts.line_chart(series, "iteration", label)
+def _progress(labels: Labels, templates: Mapping[str, Template]) -> list[Markup]:
+    """Charts of mining, with a line for each class if there are several."""
+    histories = {name: one.history for name, one in templates.items() if one.history}
+    several = len(labels.categories) > 1
+    colours = {name: class_colour(n) for name, n in labels.class_index.items()} if several else None
 
-    if not history:
+    def chart(label: str, *fields: str) -> Markup:
+        series = {
+            name if several else field: (
+                range(1, len(steps) + 1),
+                [getattr(s, field) for s in steps],
+            )
+            for name, steps in histories.items()
+            for field in (fields[:1] if several else fields)
+        }
+        return charts.line_chart(series, "iteration", label, colours=colours)
+
+    if not histories:
         return []
     growth = chart("parts", "parts", "added", "deleted")
     return [growth, chart("energy", "energy"), chart("images learned from", "images")]

@@ -55,8 +55,12 @@ def mine(
         option("FILE", "Examples from COCO, LabelMe, VOC or YOLO files. May be repeated."),
     ] = None,
     category: Annotated[
-        str | None, option("NAME", "What the object is called; picks it in an annotation.")
+        str | None, option("NAME", "The class of --box; keeps only that class of an annotation.")
     ] = None,
+    complete: Annotated[
+        bool,
+        typer.Option("--complete", help="Each image that has a mark has all its objects marked."),
+    ] = False,
     features: Features = None,
     preset: Annotated[str | None, option("NAME", "default, fast or paper.")] = None,
     iterations: Annotated[

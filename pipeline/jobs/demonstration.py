@@ -4,10 +4,8 @@ import os
 from dataclasses import replace
 from typing import Any
 
-from partgraph.core import boxes
 from partgraph.core.errors import InputError
 from partgraph.data.annotations.coco import write_coco
-from partgraph.data.annotations.labels import Labels
 from partgraph.data.demo import CREDITS, compose_demo
 from partgraph.data.store.outputs import Outputs
 from partgraph.data.weights import load_network
@@ -40,30 +38,13 @@ def demonstrate(output: str | os.PathLike[str], progress: bool, **settings: Any)
             shown.say("The DINOv2 weights cannot be fetched, so the demo uses --features sift.")
             settings["features"] = "sift"
     scenes = compose_demo()
-    marks = {"template": scenes.template, "box": scenes.box, "points": scenes.points}
-    names = {"point_names": scenes.truth.point_names, "category": scenes.truth.category}
-    job = MineJob.of(input=outputs.folder / "images", output=output, **marks | names | settings)
+    marks = {"examples": scenes.marks[:1]}
+    job = MineJob.of(input=outputs.folder / "images", output=output, **marks | settings)
     with outputs.staging() as folder:
         (folder / "images").mkdir()
         for name, content in scenes.images.items():
             (folder / "images" / name).write_bytes(content)
         (folder / "images" / "CREDITS.txt").write_text(CREDITS, "utf-8")
-        (folder / "truth.json").write_bytes(write_coco(scenes.truth, "The demo's true cups"))
+        (folder / "truth.json").write_bytes(write_coco(scenes.truth, "The demo's true objects"))
     outcome = execute(job, shown)
-    return replace(outcome, summary=[*outcome.summary, _verdict(outcome.result, scenes.truth)])
-
-
-def _verdict(result: Result, truth: Labels) -> str:
-    hits, rightly_empty = [], []
-    for image in truth.images:
-        best = result[image.name].best
-        if image.detections:
-            hits.append(
-                best is not None and boxes.overlap(best.box, image.detections[0].box) >= 0.5
-            )
-        else:
-            rightly_empty.append(best is None)
-    return (
-        f"Against the truth: the cup is found in {sum(hits)} of the {len(hits)} scenes that have "
-        f"it, and {sum(rightly_empty)} of the {len(rightly_empty)} others are left unlabelled."
-    )
+    return replace(outcome, summary=[*outcome.summary, scenes.verdict(outcome.result.labels)])

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -68,7 +68,7 @@ def export(
     if not 0 <= min_score <= 1:
         raise InputError(f"The least score must be from 0 to 1, not {min_score}.")
     origin = Path(locations.absolute(results))
-    labels = _kept(load_labels(origin), min_score)
+    labels = load_labels(origin).where(lambda one: one.score >= min_score)
     labels = with_parts(labels) if parts else labels
     sets = [name for name in targets if name in DataSets.FORMATS]
     _check_formats(labels, sets, "video" in targets, origin)
@@ -116,14 +116,6 @@ def _targets(formats: Iterable[str]) -> dict[str, str]:
     return {name: TARGETS[name] for name in names}
 
 
-def _kept(labels: Labels, min_score: float) -> Labels:
-    images = [
-        replace(image, detections=tuple(one for one in image.detections if one.score >= min_score))
-        for image in labels.images
-    ]
-    return replace(labels, images=images)
-
-
 def _check_formats(labels: Labels, sets: list[str], overlay: bool, origin: Path) -> None:
     if overlay and labels.kind != "frame":
         raise InputError(f"The results in {origin} are not of a video, so there is no overlay.")
@@ -153,11 +145,12 @@ def _content(source: str, name: str) -> bytes:
 
 def _pattern(origin: Path) -> bytes:
     from partgraph.data.store.models import load_model
+    from partgraph.pipeline.results import Detector
 
     if not (origin / "model.zarr").exists():
         raise InputError(f"{origin} has no model.zarr. Export graphml from the folder of a mine.")
-    model = load_model(origin / "model.zarr")
-    return pattern_graphml([(view.pattern, view.layout) for view in model.views])
+    classes = Detector(load_model(origin / "model.zarr")).classes
+    return pattern_graphml([(view.pattern, view.layout) for one in classes for view in one.views])
 
 
 def _frames(source: str, labels: Labels, max_side: int | None) -> Iterator[tuple[str, Picture]]:

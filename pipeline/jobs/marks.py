@@ -1,20 +1,28 @@
 """The user's examples, from settings or annotation files, checked against the input."""
 
+import functools
 import math
 import re
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from typing import Annotated, Any
 
 import numpy as np
 import pydantic
 from pydantic import BeforeValidator
 
-from partgraph.core.annotation import Annotation
-from partgraph.core.arrays import Array, Box
+from partgraph.core.annotation import DEFAULT_CATEGORY, Annotation, AnnotationSet
+from partgraph.core.arrays import Array
 from partgraph.core.errors import InputError
 from partgraph.core.graph import Graph
-from partgraph.data.annotations.labels import point_labels
+from partgraph.data.annotations.marked import (
+    NOT_PLACED,
+    all_point_names,
+    point_labels,
+    tidy,
+    with_points,
+)
+from partgraph.data.files.names import printable
 from partgraph.data.inputs import graphs
 from partgraph.data.inputs.images import image_size
 from partgraph.data.inputs.items import Item
@@ -24,6 +32,9 @@ from partgraph.data.inputs.sources import Source
 OVERHANG = 0.1
 """How far a mark may reach past the image's edge, as a share of its side. Annotation tools allow
 a little; much more means another image, or corners given in place of a size."""
+
+SizeOf = Callable[[str], tuple[int, int]]
+"""Gives the upright width and height of a named image."""
 
 
 def _plain(value: Any) -> Any:
@@ -76,6 +87,9 @@ class Mark(pydantic.BaseModel):
         box: x, y, width and height. With no marks at all, the whole image is the example.
         points: x and y of each; None for a point that this example does not show.
         nodes: For a user's own graph, the ids of the nodes that form the template.
+        category: Its class. It may be left out where there is only one.
+        point_names: One for each of `points`. Named points are matched across a class's examples
+            by name, and others by their order.
     """
 
     model_config = pydantic.ConfigDict(
@@ -86,79 +100,170 @@ class Mark(pydantic.BaseModel):
     box: BoxSetting | None = None
     points: Points | None = None
     nodes: Words | None = None
+    category: Name | None = None
+    point_names: Words | None = None
 
 
 @dataclass(frozen=True)
 class Examples:
-    """Checked examples, with the item that each is on."""
+    """All that the user said, checked.
+
+    Attributes:
+        items: Each item that `annotations` mentions, once; the first object's is the first.
+        annotations: Images go by their items' digests. Every object has its class's point names
+            and, if there are any, a row for each.
+    """
 
     items: tuple[Item, ...]
-    markings: tuple[Annotation, ...]
-    point_names: tuple[str, ...]
-    category: str
+    annotations: AnnotationSet
 
 
-def from_annotation(
-    paths: Sequence[str], inputs: Inputs, template: str | None, category: str | None
-) -> tuple[list[Mark], tuple[str, ...], str]:
-    """The marks in annotation files, with their point names and their category."""
-    from partgraph.data.annotations.reading import read_annotation
-
-    only = None if template is None else inputs.named(template).name
-    found = read_annotation(paths, inputs.names, lambda n: _size(inputs.named(n)), only, category)
-    marks = [Mark(template=m.image, box=m.box, points=_plain(m.points)) for m in found.marks]
-    return marks, found.point_names, found.category
-
-
-def check(
-    marks: Sequence[Mark], inputs: Inputs, point_names: Sequence[str], category: str, source: Any
+def gather_examples(
+    inputs: Inputs,
+    source: Any,
+    marks: Sequence[Mark] = (),
+    files: Sequence[str] = (),
+    *,
+    template: str | None = None,
+    category: str | None = None,
+    point_names: Sequence[str] = (),
+    complete: bool = False,
 ) -> Examples:
-    """Find each mark's item, and refuse marks that cannot be meant, before any work is done.
+    """Join the marks and the annotation files, and refuse what cannot be meant, before any work.
 
     Args:
         source: The input as the user gave it, in which networkx graphs have their node ids.
+        template: Keeps only what the files say about this image.
+        category: The class of marks that have none, and the only one to keep from the files.
+        point_names: For the only class, or else for those whose marks do not name their points.
+        complete: Whether each image that has an object has all its objects marked.
     """
-    items = [inputs.named(mark.template) for mark in marks]
-    counts = {len(mark.points) for mark in marks if mark.points}
-    if len(counts) > 1:
-        raise InputError("All examples need the same points; give None for one that is hidden.")
-    count = counts.pop() if counts else 0
-    if point_names and len(point_names) != count:
-        raise InputError(f"There are {len(point_names)} point names for {count} points.")
-    markings = []
-    for mark, item in zip(marks, items, strict=True):
-        points = np.array([point or (np.nan, np.nan) for point in mark.points or [None] * count])
-        if inputs.kind == "graph":
-            unmarked = mark.box is None and not mark.points
-            nodes = _nodes(mark.nodes, item, source) if mark.nodes or unmarked else None
-            markings.append(Annotation(item.digest, mark.box, points if count else None, nodes))
-        else:
-            box = _checked_box(mark, item, points.reshape(-1, 2))
-            markings.append(Annotation(item.digest, box, points if count else None))
-    names = tuple(point_labels(point_names, count))
-    return Examples(tuple(items), tuple(markings), names, category)
+    size_of = functools.cache(lambda name: _size(inputs.named(name)))
+    read = AnnotationSet()
+    if files:
+        only = None if template is None else inputs.named(template).name
+        read = _read(files, inputs.names, size_of, only, category, complete)
+    given = [_annotation(mark, inputs, source, size_of) for mark in marks]
+    if not all(one.category for one in given):
+        usual = _usual_class(category, read.categories, given)
+        given = [replace(one, category=one.category or usual) for one in given]
+    objects = _with_class_points(AnnotationSet((*given, *read.objects)), point_names)
+    whole = [*(one.image for one in given if complete), *read.complete]
+    mentioned = [*(one.image for one in (*objects, *read.rejected)), *whole]
+    items = {name: inputs.named(name) for name in dict.fromkeys(mentioned)}
+    annotations = AnnotationSet(
+        tuple(replace(one, image=items[one.image].digest) for one in objects),
+        tuple(replace(one, image=items[one.image].digest) for one in read.rejected),
+        tuple(dict.fromkeys(items[name].digest for name in whole)),
+    )
+    return Examples(tuple(items.values()), annotations)
 
 
-def _checked_box(mark: Mark, item: Item, points: Array) -> Box | None:
+def _read(
+    files: Sequence[str],
+    names: Sequence[str],
+    size_of: SizeOf,
+    template: str | None,
+    category: str | None,
+    complete: bool,
+) -> AnnotationSet:
+    from partgraph.data.annotations.reading import read_annotation
+
+    read = read_annotation(files, names, size_of, template, category, complete)
+    try:
+        for one in (*read.objects, *read.rejected):
+            _check_inside(one, size_of(one.image))
+    except InputError as error:
+        raise InputError(f"{', '.join(files)}: {error}") from None
+    return read
+
+
+def _annotation(mark: Mark, inputs: Inputs, source: Any, size_of: SizeOf) -> Annotation:
+    """A mark on its item's name. Its class and point names are empty if it gives none."""
+    item, count = inputs.named(mark.template), len(mark.points or ())
+    points = np.array([point or NOT_PLACED for point in mark.points]) if mark.points else None
+    names = _point_names(mark.point_names, count) if mark.point_names else ()
+    one = Annotation(item.name, mark.box, points, None, tidy(mark.category or ""), names)
+    if inputs.kind == "graph":
+        if mark.nodes or (mark.box is None and points is None):
+            return replace(one, nodes=_nodes(mark.nodes, item, source))
+        return one
     if mark.nodes:
         raise InputError("Nodes mark a graph; mark an image with a box or points.")
-    width, height = size = _size(item)
-    image = f"{item.name}, which is {width} x {height} pixels"
+    width, height = size = size_of(item.name)
+    _check_inside(one, size)
+    if mark.box is None and not any(mark.points or ()):
+        return replace(one, box=(0, 0, width, height))
+    return one
+
+
+def _usual_class(category: str | None, in_files: list[str], given: Sequence[Annotation]) -> str:
+    """The class of marks that name none."""
+    if category is not None:  # Files have only this class by now, in their own spelling.
+        return in_files[0] if in_files else tidy(category) or DEFAULT_CATEGORY
+    named = list(dict.fromkeys([*(one.category for one in given if one.category), *in_files]))
+    if len(named) > 1:
+        image = next(one.image for one in given if not one.category)
+        raise InputError(
+            printable(f"The mark on {image} could be any of {', '.join(named)}; give its category.")
+        )
+    return named[0] if named else DEFAULT_CATEGORY
+
+
+def _with_class_points(marked: AnnotationSet, given: Sequence[str]) -> list[Annotation]:
+    """The objects, each with all the points of its class, in one order."""
+    unnamed = [one for one in marked.objects if one.points is not None and not one.point_names]
+    renamed = {one.category for one in unnamed} if marked.categories[1:] else {*marked.categories}
+    if given and not renamed:
+        raise InputError(f"There are {len(given)} point names, but no points that need them.")
+    orders, names = {}, {}
+    for category in marked.categories:
+        own = all_point_names(marked.of(category))
+        counts = {len(_rows(one)) for one in unnamed if one.category == category}
+        counts |= {len(own)} if own else set()
+        if len(counts) > 1:
+            raise InputError(
+                f"All examples of {category!r} need the same points; "
+                "give None for one that is hidden."
+            )
+        count = max(counts, default=0)
+        orders[category] = own or tuple(point_labels((), count))
+        use_given = given and category in renamed
+        names[category] = _point_names(given, count) if use_given else orders[category]
+    objects = []
+    for one in marked.objects:
+        order = orders[one.category]
+        aligned = with_points(replace(one, point_names=one.point_names or order), order)
+        objects.append(replace(aligned, point_names=names[one.category]))
+    return objects
+
+
+def _point_names(names: Sequence[str], count: int) -> tuple[str, ...]:
+    if len(names) != count:
+        raise InputError(f"There are {len(names)} point names for {count} points.")
+    return tuple(point_labels(names, count))
+
+
+def _rows(one: Annotation) -> Array:
+    return np.zeros((0, 2)) if one.points is None else one.points
+
+
+def _check_inside(one: Annotation, size: tuple[int, int]) -> None:
+    image = f"{one.image}, which is {size[0]} x {size[1]} pixels"
     low, high = -OVERHANG * np.array(size), (1 + OVERHANG) * np.array(size)
-    for point in points:
+    for point in _rows(one):
         if (point < low).any() or (point > high).any():
             raise InputError(f"The point {point[0]:g},{point[1]:g} is outside {image}.")
-    if mark.box is None:
-        return None if np.isfinite(points).any() else (0, 0, width, height)
-    corner, sides = np.array(mark.box[:2]), np.array(mark.box[2:])
-    box = ",".join(f"{number:g}" for number in mark.box)
+    if one.box is None:
+        return
+    corner, sides = np.array(one.box[:2]), np.array(one.box[2:])
+    box = ",".join(f"{number:g}" for number in one.box)
     if (sides <= 0).any():
         raise InputError(f"The box {box} has no area; give x,y,width,height.")
     inside = np.clip(corner + sides, 0, size) - np.clip(corner, 0, size)
     beyond = (corner < low).any() or (corner + sides > high).any()
     if beyond or math.prod(inside / sides) < 0.5:
         raise InputError(f"The box {box} (x,y,width,height) reaches outside {image}.")
-    return mark.box
 
 
 def _size(item: Item) -> tuple[int, int]:

@@ -9,6 +9,7 @@ from typing import Any, Self
 
 import pydantic
 
+from partgraph.core.annotation import DEFAULT_CATEGORY
 from partgraph.core.errors import InputError
 from partgraph.core.mining import PRESETS, Mining, Model
 from partgraph.data.inputs.listing import Inputs
@@ -61,6 +62,7 @@ class MineJob(LabelJob):
     annotation: Locations = ()
     point_names: Words = ()
     category: str | None = None
+    complete: bool = False
     features: str | None = None
     preset: str = "default"
     iterations: int | None = None
@@ -73,6 +75,11 @@ class MineJob(LabelJob):
         """extract -> template -> mine, iteration 1..M -> (tau) -> parameters -> detect -> report"""
         settings = self._mining()
         inputs, features, examples = self._inputs(run)
+        objects, classes = examples.annotations.objects, examples.annotations.categories
+        if len(classes) > 1:
+            raise InputError(f"The marks are of {', '.join(classes)}. Choose one with --category.")
+        category = classes[0] if classes else self.category or DEFAULT_CATEGORY
+        names = objects[0].point_names if objects else (), category
         camera = self.intrinsics(features)
         graphs = extract_graphs(run, inputs, features, self.weights, *camera)
         sample = Sample(graphs, settings, examples.items)
@@ -81,17 +88,16 @@ class MineJob(LabelJob):
             extract_graphs(run, others, features, self.weights, *camera), settings
         )
 
-        chains = [Chain(sample, examples.markings, settings)]
+        chains = [Chain(sample, objects, settings)]
         trials = None
         if negatives and settings.tau is None and settings.iterations:
             sweep = [(chains[0], number) for number in range(SWEPT)]
-            chains += [Chain(sample, examples.markings, settings, swept) for swept in sweep]
+            chains += [Chain(sample, objects, settings, swept) for swept in sweep]
             trials = _judge(chains, sample, negatives)
 
         def settle() -> Model:
             chain = chains[parameters.best(trials.value) if trials else 0]
             absent = negatives.scenes() if negatives else None
-            names = examples.point_names, examples.category
             return parameters.settle(
                 chain.model(), sample.scenes(), chain.settings(), absent, *names
             )
@@ -99,22 +105,24 @@ class MineJob(LabelJob):
         uses = {
             "mined model": trials or chains[0].last,
             "negatives": negatives and negatives.digests,
-            "names": (examples.point_names, examples.category),
+            "names": names,
         }
         model: Compute[Model] = Compute(run, "parameters", Model, settle, uses, list(run.tasks))
         found = labelling.detect_in(graphs, model.ref, model)
 
         def collect() -> Result:
             scene = sample.scenes().items[model.value.examples[0].scene]
-            example = examples.items[0] if examples.items else scene
-            return replace(publishing.collect(self, found, model.value), example=example.name)
+            example = examples.items[0] if objects else scene
+            return replace(
+                publishing.collect(self, found, model.value), examples={category: example.name}
+            )
 
         def write(result: Result, folder: Path) -> list[str]:
             save_model(folder / "model.zarr", model.value)
             lines = _describe(
-                run, result, chosen=not examples.items, trials=trials.value if trials else ()
+                run, result, chosen=not objects, trials=trials.value if trials else ()
             )
-            return lines + publishing.write(run, result, folder, chosen=not examples.items)
+            return lines + publishing.write(run, result, folder, chosen=not objects)
 
         return Publish(
             run, ("model.zarr", *publishing.FILES), {"detections": found}, collect, write
@@ -149,18 +157,23 @@ class MineJob(LabelJob):
         return inputs.only(names), features, examples
 
     def _examples(self, inputs: Inputs) -> Examples:
-        found, names, category = list(self.examples), self.point_names, self.category
+        found = list(self.examples)
         marked = bool(self.box or self.points or self.nodes)
         if marked and self.template is None:
             raise InputError("Say with --template which image the box, points or nodes are on.")
         if self.template is not None and (marked or not self.annotation):
             mark = Mark(template=self.template, box=self.box, points=self.points, nodes=self.nodes)
             found.insert(0, mark)
-        if self.annotation:
-            only = None if marked else self.template
-            more, theirs, category = marks.from_annotation(self.annotation, inputs, only, category)
-            found, names = found + more, names or theirs
-        return marks.check(found, inputs, names, category or "object", self.input)
+        return marks.gather_examples(
+            inputs,
+            self.input,
+            found,
+            self.annotation,
+            template=None if marked else self.template,
+            category=self.category,
+            point_names=self.point_names,
+            complete=self.complete,
+        )
 
     def _negatives(self, run: Run, features: str, kind: str, settings: Mining) -> Inputs | None:
         if self.negatives is None:

@@ -27,8 +27,8 @@ def collect(job: LabelJob, found: PerItem[ImageDetections], model: Model) -> Res
     threshold = model.threshold if job.min_score is None else job.min_score
     values, inputs = found.values(), found.inputs
     images = [values[i.name].labelled(i, threshold) for i in inputs.items if i.name in values]
-    labels = Labels(images, model.point_names, model.part_count, model.category)
-    return Result(labels, Detector(model, job.weights), threshold, inputs)
+    detector = Detector(model, job.weights)
+    return Result(Labels(images, detector.categories), detector, threshold, inputs)
 
 
 def write(run: Run, result: Result, folder: Path, chosen: bool = False) -> list[str]:
@@ -40,19 +40,23 @@ def write(run: Run, result: Result, folder: Path, chosen: bool = False) -> list[
     from partgraph.data.report.mining import Template, mining_report
     from partgraph.data.report.page import folder_link
 
-    inputs, model = result.inputs, result.model.model
+    inputs, counts = result.inputs, result.labels.counts()
 
     def previews(names: Sequence[str], side: int) -> Any:
         return pictures(inputs.only(names).items, side)
 
-    example = model.examples[0]
+    templates = {}
+    for name, mined in zip(counts, result.model.classes, strict=True):
+        image, first = result.examples.get(name), mined.examples[0]
+        templates[name] = Template(
+            image, mined.layout, first.box, first.points, chosen, mined.history
+        )
     page = mining_report(
         result.labels,
         None if inputs.kind == "graph" else previews,
-        title=Path(inputs.source).name or result.labels.category,
+        title=Path(inputs.source).name or ", ".join(counts),
         threshold=result.threshold,
-        template=Template(result.example, model.layout, example.box, example.points, chosen),
-        history=model.history,
+        templates=templates,
         stages=run.stages(),
         skipped=run.skipped(),
         settings=run.job.settings(),
@@ -64,12 +68,15 @@ def write(run: Run, result: Result, folder: Path, chosen: bool = False) -> list[
     run.facts["threshold"] = result.threshold
     run.facts["least_certain"] = [{"file": one.name, "score": one.best_score} for one in doubts]
     found = [image for image in result.labels.images if image.detections]
-    objects = sum(len(image.detections) for image in found)
+    objects = sum(counts.values())
     noun = {"image": "images", "video": "frames", "graph": "graphs"}[inputs.kind]
     lines = [
         f"Found {objects:,} {'object' if objects == 1 else 'objects'} in {len(found):,} of "
         f"{len(result):,} {noun}, with a score of {result.threshold:.2g} or more."
     ]
+    if len(counts) > 1:
+        each = ", ".join(f"{name} {count:,}" for name, count in counts.items())
+        lines.append(f"By class: {each}")
     if doubts:
         said = (f"{one.name} ({one.best_score:.2f})" for one in doubts[:DOUBTS_SAID])
         lines.append(f"Least certain: {', '.join(said)}")

@@ -12,11 +12,13 @@ from typing import Any
 
 import numpy as np
 
+from partgraph.core.annotation import DEFAULT_CATEGORY
 from partgraph.core.detected import VISIBLE
 from partgraph.core.errors import InputError, PartgraphError
 from partgraph.core.picture import Picture
-from partgraph.data.annotations.coco import read_coco, write_coco
-from partgraph.data.annotations.labels import LabelledImage, Labels, labelled_object, point_labels
+from partgraph.data.annotations.coco import coco_annotations, read_coco, write_coco
+from partgraph.data.annotations.labels import Category, LabelledImage, Labels, labelled_object
+from partgraph.data.annotations.marked import point_labels
 from partgraph.data.files import locations
 from partgraph.data.files.names import printable
 from partgraph.data.files.text import read_file, read_json, to_number
@@ -76,9 +78,11 @@ class Picker(ThreadingHTTPServer):
                 f"{self.file} was not written by partgraph pick, so it will not be replaced. "
                 "Choose another file with -o."
             )
-        labels, names = read_coco(content, str(self.file)), set(self.names)
-        for image in labels.images:
-            if image.name not in names or len(image.detections) != 1:
+        file, names = str(self.file), set(self.names)
+        labels, entries = read_coco(content, file), coco_annotations(read_json(content, file), file)
+        for image, said in zip(labels.images, entries, strict=True):
+            plain = [one.category for one in image.detections] == [labels.categories[0].name]
+            if image.name not in names or not plain or said.complete or said.rejected:
                 raise InputError(
                     f"Saving would lose what {self.file} marks on {printable(image.name)}. "
                     "Choose another file with -o."
@@ -97,22 +101,24 @@ class Picker(ThreadingHTTPServer):
             for image in saved.images
             for one in image.detections
         }
-        state = {"category": saved.category, "pointNames": saved.point_names, "marks": marks}
+        category = saved.categories[0]
+        state = {"category": category.name, "pointNames": category.point_names, "marks": marks}
         names = [printable(name) for name in self.names]
         return page.render("pick.html", title="Mark examples", data={"names": names, **state})
 
     def save(self, state: Any) -> None:
         """Write the page's marks to the file."""
         names = point_labels(state["pointNames"], len(state["pointNames"]))
+        category = Category(state["category"].strip() or DEFAULT_CATEGORY, tuple(names))
         images = []
         for number, mark in state["marks"].items():
             rows = np.zeros((len(names), 3))
             for row, point in zip(rows, mark["points"], strict=False):
                 row[:] = (*map(to_number, point), VISIBLE) if point else 0
             x, y, width, height = map(to_number, mark["box"] or (0, 0, 0, 0))
-            found = labelled_object((x, y, width, height), rows)
+            found = labelled_object((x, y, width, height), rows, category.name)
             images.append(LabelledImage(self.names[int(number)], tuple(mark["size"]), (found,)))
-        labels = Labels(images, tuple(names), category=state["category"].strip() or "object")
+        labels = Labels(images, (category,))
         content = write_coco(labels, SIGNATURE)
         with self._saving:
             if self._read() not in (None, self._content):

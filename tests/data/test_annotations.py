@@ -2,7 +2,7 @@ import json
 
 import numpy as np
 import pytest
-from samples import labels_for
+from samples import labels_for, several_classes
 
 from partgraph.core.errors import InputError
 from partgraph.data.annotations.coco import read_coco, write_coco
@@ -47,6 +47,16 @@ def coco(*objects, images=("a.jpg",)):
     }
 
 
+def rejecting(**changes):
+    return coco({}) | {"rejected": [{"image_id": 0, "bbox": BOX} | changes]}
+
+
+def completing(document, number, value=True):
+    document["images"][number]["complete"] = value
+    return document
+
+
+HEADER = "file,category,x,y,width,height\n"
 DUCK, BEAK = shape("duck", "rectangle", (80, 50), (20, 10)), shape("beak", "point", (30, 20))
 POSE = "names: [cat, duck]\nkpt_shape: [1, 2]\nkpt_names: {1: [beak]}"
 
@@ -64,9 +74,8 @@ POSE = "names: [cat, duck]\nkpt_shape: [1, 2]\nkpt_names: {1: [beak]}"
     ids=lambda files: next(iter(files)),
 )
 def test_every_format_gives_the_same_example(read, files):
-    annotation = read(files)
-    (mark,) = annotation.marks
-    assert (annotation.category, annotation.point_names) == ("duck", ("beak",))
+    (mark,) = read(files).objects
+    assert (mark.category, mark.point_names) == ("duck", ("beak",))
     assert mark.image == "right/b.jpg" and mark.box == pytest.approx(BOX)
     np.testing.assert_allclose(mark.points, [[30, 20]])
 
@@ -82,8 +91,8 @@ def test_every_format_gives_the_same_example(read, files):
 )
 def test_outlines_and_predictions_give_boxes(read, files):
     annotation = read(files)
-    assert annotation.category == "duck" and annotation.marks[0].points is None
-    assert annotation.marks[0].box == pytest.approx(BOX)
+    assert annotation.categories == ["duck"] and annotation.objects[0].points is None
+    assert annotation.objects[0].box == pytest.approx(BOX)
 
 
 def test_points_are_matched_by_name_across_a_folder(read):
@@ -96,21 +105,21 @@ def test_points_are_matched_by_name_across_a_folder(read):
         "notes.txt": "buy bread",
     }
     annotation = read(files, "")
-    assert annotation.point_names == ("beak", "tail")
-    assert [(mark.image, mark.box) for mark in annotation.marks] == [
+    assert {mark.point_names for mark in annotation.objects} == {("beak", "tail")}
+    assert [(mark.image, mark.box) for mark in annotation.objects] == [
         (NAMES[0], BOX),
         (NAMES[1], None),
     ]
-    np.testing.assert_array_equal(annotation.marks[0].points, [[30, 20], [np.nan, np.nan]])
-    np.testing.assert_array_equal(annotation.marks[1].points, [[30, 20], [70, 40]])
-    assert [mark.image for mark in read(files, "", template="left/b.jpg").marks] == [NAMES[1]]
+    np.testing.assert_array_equal(annotation.objects[0].points, [[30, 20], [np.nan, np.nan]])
+    np.testing.assert_array_equal(annotation.objects[1].points, [[30, 20], [70, 40]])
+    assert [mark.image for mark in read(files, "", template="left/b.jpg").objects] == [NAMES[1]]
 
 
 def test_results_in_the_folder_are_not_taken_for_marks(read, tmp_path):
     for out in (tmp_path, tmp_path / "out"):
         with Outputs(out).staging() as staged:
             (staged / "detections.json").write_bytes(write_coco(labels_for(NAMES, (200, 100))))
-    assert [mark.box for mark in read({"a.json": labelme(DUCK)}, "").marks] == [BOX]
+    assert [mark.box for mark in read({"a.json": labelme(DUCK)}, "").objects] == [BOX]
     with pytest.raises(InputError, match=r"mixes LabelMe \(a.json\) and COCO \(c.json\)"):
         read({"c.json": coco({})}, "")
 
@@ -118,22 +127,27 @@ def test_results_in_the_folder_are_not_taken_for_marks(read, tmp_path):
 def test_a_point_stays_with_its_own_object(read):
     cat, ear = shape("cat", "circle", (150, 50), (170, 50)), shape("ear", "point", (172, 28))
     files = {"a.json": labelme(ear, DUCK, cat, BEAK)}
-    assert read(files, category="Duck").point_names == ("beak",)
-    annotation = read(files, category="cat")
-    assert annotation.point_names == ("ear",) and annotation.marks[0].box == (130, 30, 40, 40)
+    assert read(files, category="Duck").objects[0].point_names == ("beak",)
+    (mark,) = read(files, category="cat").objects
+    assert mark.point_names == ("ear",) and mark.box == (130, 30, 40, 40)
 
 
 @pytest.mark.parametrize(
     "files, message",
     [
-        ({"c.json": coco({}, {"category_id": 2})}, "marks duck, cat. Choose one"),
+        ({"t.csv": f"{HEADER}a.jpg,x,1,1,5,5\na.jpg,y,1,1,5,5\na.jpg,,1,1,5,5"}, "has no class"),
+        ({"c.json": coco({}) | {"rejected": {"bbox": BOX}}}, "rejected must be a list"),
+        ({"c.json": rejecting(image_id=7)}, "rejected box 1: no image has the id 7"),
+        ({"c.json": rejecting(category_id=7)}, "rejected box 1: no category has the id 7"),
+        ({"c.json": rejecting(bbox=None)}, "rejected box 1: it needs a bbox"),
+        ({"c.json": completing(coco({}), 0, "yes")}, "image 1: complete must be true or false"),
         ({"c.json": coco({}, images=["z.jpg"])}, "no image of the input; it names z.jpg"),
         ({"c.json": coco({}, images=["b.jpg"])}, "could be left/b.jpg or right/b.jpg"),
         ({"c.json": coco({}, {"image_id": 1}, images=["x/a.jpg", "y/a.jpg"])}, "keep one"),
         ({"c.json": coco({"bbox": [1, 2, 3]})}, "annotation 1: bbox"),
         ({"c.json": coco({"image_id": 9})}, "no image has the id 9"),
         ({"c.json": coco({"bbox": [5, 5, 0, 0]})}, "has no box or points"),
-        ({"c.json": coco(*[{}] * 2001)}, "over the limit"),
+        ({"c.json": coco(*[{}] * 20_001)}, "over the limit"),
         ({"c.json": coco()}, "nothing is marked"),
         ({"c.json": [1]}, "not an annotation file"),
         ({"a.json": labelme(DUCK, size=(100, 200))}, "EXIF rotation"),
@@ -150,12 +164,64 @@ def test_faults_name_the_file_and_the_cause(read, files, message):
     assert next(iter(files)) in str(caught.value)
 
 
+def test_each_class_has_its_own_points(read):
+    cats = {"category_id": 2, "keypoints": [0, 0, 0, 50, 30, 2]}, {"category_id": 2}
+    found = read({"c.json": coco({"keypoints": [30, 20, 2]}, *cats)})
+    assert found.categories == ["duck", "cat"]
+    assert [one.point_names for one in found.objects] == [("beak",), ("point_2",), ("point_2",)]
+    rows = [one.points[0] for one in found.objects]
+    np.testing.assert_array_equal(rows, [[30, 20], [50, 30], [np.nan, np.nan]])
+
+
+def test_complete_images_and_rejected_boxes(read):
+    document = completing(coco({}, {"image_id": 1, "category_id": 2}, images=NAMES), 2)
+    document["images"].append({"id": 3, "file_name": "elsewhere.jpg", "complete": True})
+    document["rejected"] = [
+        {"image_id": 0, "bbox": [1, 2, 3, 4]},
+        {"image_id": 1, "bbox": BOX, "category_id": 1},
+    ]
+    files = {"c.json": document}
+    found = read(files)
+    assert found.complete == (NAMES[2],)
+    assert [(one.image, one.box, one.category) for one in found.rejected] == [
+        (NAMES[0], (1, 2, 3, 4), ""),
+        (NAMES[1], BOX, "duck"),
+    ]
+    cats = read(files, category="cat", complete=True)
+    assert cats.categories == ["cat"] and cats.complete == tuple(NAMES)
+    assert [one.category for one in cats.rejected] == [""]
+    alone = read(files, template=NAMES[0])
+    assert (len(alone.objects), len(alone.rejected), alone.complete) == (1, 1, ())
+
+
+def test_an_image_that_is_only_listed_says_nothing(read):
+    assert read({"c.json": coco({}, images=NAMES)}, complete=True).complete == (NAMES[0],)
+    empty = read({"c.json": completing(coco(images=NAMES), 1)})
+    assert (empty.objects, empty.complete) == ((), (NAMES[1],))
+
+
+def test_without_a_source_only_scored_objects_are_the_models():
+    labels = read_coco(json.dumps(coco({"score": 0.7}, {})).encode(), "d")
+    assert [one.source for one in labels.images[0].detections] == ["model", "user"]
+    assert labels.counts() == {"duck": 2, "cat": 0}
+    assert labels.images[0].detections[0].points.tolist() == [[0, 0, 0]]
+
+
+def test_two_different_categories_cannot_share_a_name():
+    content = json.dumps(coco({})).replace('cat"', 'duck"').encode()
+    with pytest.raises(InputError, match=r"d\.json: two categories are called 'duck'"):
+        read_coco(content, "d.json")
+
+
 def test_detections_survive_coco():
-    labels = labels_for(["caf\udce9.jpg", "猫/a.png", "none.jpg"])
+    labels = several_classes(["caf\udce9.jpg", "猫/a.png", "none.jpg"])
     content = write_coco(labels)
     back = read_coco(content, "d")
     assert content.isascii() and write_coco(back) == content
-    assert (back.point_names, back.part_count, back.category) == (labels.point_names, 2, "duck")
+    assert back.categories == labels.categories
+    kinds = [(one.category, one.source) for one in back.images[0].detections]
+    assert kinds == [("cat", "user"), ("duck", "model"), ("duck", "model")]
+    assert all(entry["segmentation"] == [] for entry in json.loads(content)["annotations"])
     assert [image.name for image in back.images] == [image.name for image in labels.images]
     assert np.array_equal(back.images[0].detections[1].parts, labels.images[0].detections[1].parts)
 

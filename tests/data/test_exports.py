@@ -1,14 +1,16 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import yaml
 from PIL import Image
-from samples import chart, detection, distance, labels_for, saved
+from samples import chart, detection, distance, labels_for, saved, several_classes
 
 from partgraph.core.errors import InputError
 from partgraph.data.annotations.exports import DataSets, with_parts
-from partgraph.data.annotations.labels import LabelledImage, Labels
+from partgraph.data.annotations.labels import Category, LabelledImage, Labels
 from partgraph.data.annotations.reading import read_annotation
-from partgraph.data.annotations.table import write_detection_table
+from partgraph.data.annotations.table import write_detection_table, write_node_table
 from partgraph.data.annotations.yolo import write_yolo
 
 FILES = {
@@ -31,17 +33,51 @@ def export(folder, labels=LABELS, images=True):
 
 @pytest.mark.parametrize("images", [True, False])
 @pytest.mark.parametrize("kind", ["yolo", "yolo-pose/data.yaml", "labelme", "voc", "table.csv"])
-def test_what_is_exported_reads_back(tmp_path, kind, images):
-    export(tmp_path, images=images)
+@pytest.mark.parametrize("cat", [None, "0", "=<a>: ../no"])
+def test_what_is_exported_reads_back(tmp_path, kind, images, cat):
+    labels = several_classes(list(FILES), cat) if cat else LABELS
+    export(tmp_path, labels, images)
     back = read_annotation([tmp_path / kind], list(FILES), lambda name: (96, 64))
-    assert back.category == "duck"
-    assert back.point_names == (() if kind in ("yolo", "voc") else ("Beak", "tail tip"))
-    for image in LABELS.images:
-        marks = [mark for mark in back.marks if mark.image == image.name]
+    for image in labels.images:
+        marks = [mark for mark in back.objects if mark.image == image.name]
         for mark, one in zip(marks, image.detections, strict=True):
-            assert mark.box == pytest.approx(one.box, abs=0.01)
-            if back.point_names:
+            assert mark.category == one.category and mark.box == pytest.approx(one.box, abs=0.01)
+            placed = () if kind in ("yolo", "voc") else labels.category_of(one).point_names[:2]
+            assert mark.point_names == placed
+            if placed:
                 np.testing.assert_allclose(mark.points, one.points[:2, :2], atol=0.01)
+
+
+def test_poses_of_all_classes_have_one_shape(tmp_path):
+    export(tmp_path, several_classes(list(FILES)), images=False)
+    description = yaml.safe_load((tmp_path / "yolo-pose/data.yaml").read_bytes())
+    assert description["names"] == {0: "duck", 1: "cat", 2: "owl"}
+    assert description["kpt_shape"] == [3, 3]
+    lines = (tmp_path / "yolo-pose/labels/train/a.png.txt").read_text().splitlines()
+    assert [(line[0], len(line.split())) for line in lines] == [("1", 14), ("0", 14), ("0", 14)]
+
+
+def test_each_class_has_a_folder_of_crops_whatever_its_name(tmp_path):
+    names = ["cat", "Cat", "../../x", "..", "/x", "a\\b", "", "nul", "猫" * 300, "a\0\udce9"]
+    found = tuple(replace(detection((1, 1, 9, 9)), category=name) for name in names)
+    labels = Labels([LabelledImage("a.png", (96, 64), found)], tuple(map(Category, names)))
+    (out := tmp_path / "deep/out").mkdir(parents=True)
+    DataSets(out, labels, ["crops"]).add("a.png", FILES["a.png"])
+    files = list(tmp_path.rglob("*.jpg"))
+    assert {file.parent.parent for file in files} == {out / "crops"}
+    assert len({file.parent.name.casefold() for file in files}) == len(names)
+    assert (out / "crops/cat/a_1.jpg").exists() and (out / "crops/_nul/a_8.jpg").exists()
+
+
+def test_the_table_of_nodes_names_the_class():
+    table = write_node_table(several_classes(["a.json", "b.json"]), lambda name: list("abcdefgh"))
+    assert table.decode("utf-8-sig").replace('"', "").splitlines() == [
+        "file,category,score,part_1,part_2,part_3",
+        "a.json,cat,1,a,b,c",
+        "a.json,duck,0.9,h,,",
+        "a.json,duck,0.55,h,,",
+        "b.json,,,,,",
+    ]
 
 
 def test_exported_images_are_upright_and_paired_with_their_labels(tmp_path):
@@ -68,7 +104,7 @@ def test_parts_can_be_exported_as_points(tmp_path):
 def test_yolo_labels_stay_inside_the_image():
     image = LabelledImage("a", (100, 100), (detection((-20.0, 50.0, 60.0, 90.0)),))
     expected = b"0 0.200000 0.750000 0.400000 0.500000 0 0 0 0.390000 0.510000 1 0 0 0\n"
-    assert write_yolo(image, pose=True) == expected
+    assert write_yolo(image, LABELS, pose=True) == expected
 
 
 def test_a_changed_image_and_an_outside_name_are_refused(tmp_path):

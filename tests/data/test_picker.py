@@ -70,9 +70,8 @@ def test_marks_made_in_the_browser_are_in_original_pixels(tmp_path):
         gesture((800, 60), (800, 60))
         page.click("#finish")
         page.wait_for_selector("#done")
-    annotation = read_annotation([file], NAMES, lambda name: SIZE)
-    assert (annotation.category, annotation.point_names) == ("duck", ("beak", "point_2"))
-    first, second = annotation.marks
+    first, second = read_annotation([file], NAMES, lambda name: SIZE).objects
+    assert (first.category, first.point_names) == ("duck", ("beak", "point_2"))
     assert first.box == pytest.approx((100, 200, 400, 200), abs=2) and second.box is None
     np.testing.assert_allclose(first.points, [[150, 250], [np.nan, np.nan]], atol=2)
     np.testing.assert_allclose(second.points, [[700, 50], [800, 60]], atol=2)
@@ -95,8 +94,11 @@ def test_saving_never_loses_other_work(tmp_path):
     with serving(file) as picker:
         assert status(picker, picker.prefix + "save", STATE) == 200
         with serving(file) as again:
-            assert again.saved.point_names == ("beak",)
+            assert again.saved.categories[0].point_names == ("beak",)
         with pytest.raises(InputError, match="would lose"), serving(file, NAMES[:1]):
+            pass
+        file.write_text(file.read_text().replace('"width"', '"complete":true,"width"'))
+        with pytest.raises(InputError, match="would lose"), serving(file):
             pass
         file.write_text("{}")
         assert status(picker, picker.prefix + "save", STATE) == 409

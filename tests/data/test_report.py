@@ -2,10 +2,10 @@ from types import SimpleNamespace
 
 import numpy as np
 from browsing import open_page
-from samples import chart, labels_for, saved
+from samples import DUCK, chart, detection, labels_for, saved, several_classes
 
 from partgraph.core.picture import Picture
-from partgraph.data.annotations.labels import LabelledImage, Labels
+from partgraph.data.annotations.labels import Category, LabelledImage, Labels
 from partgraph.data.report import charts
 from partgraph.data.report.mining import PAGE, Template, mining_report
 from partgraph.data.report.page import folder_link
@@ -25,14 +25,13 @@ def captions(page, where="#gallery"):
 
 def test_the_report_shows_results_and_keeps_names_as_text(tmp_path):
     names = [f"</script>{MARKUP}.jpg", "caf\udce9.jpg", "weak.jpg", "none.jpg"]
-    labels = labels_for(names)
+    labels, points = labels_for(names), np.array([[12, 9], [np.nan] * 2])
     content = mining_report(
-        Labels(labels.images, (MARKUP, "b", "c"), 2),
+        Labels(labels.images, (Category("duck", (MARKUP, "b", "c"), 2),)),
         pictures,
         title=MARKUP,
         threshold=0.5,
-        template=Template(names[0], LAYOUT, (10, 8, 30, 20), np.array([[12, 9], [np.nan] * 2])),
-        history=HISTORY,
+        templates={"duck": Template(names[0], LAYOUT, (10, 8, 30, 20), points, history=HISTORY)},
         stages={"extract": {"computed": 4, "reused": 0, "seconds": 1.25}},
         skipped=[{"file": MARKUP + "\udcff", "reason": MARKUP}],
         settings={"input": MARKUP},
@@ -43,11 +42,11 @@ def test_the_report_shows_results_and_keeps_names_as_text(tmp_path):
         assert captions(page) == [names[0], "caf\\xe9.jpg", "weak.jpg"]
         assert captions(page, "#doubts")[:2] == ["weak.jpg", "none.jpg"]
         assert page.text_content("#skipped td") == MARKUP + "\\xff"
-        assert page.locator("#template .part").count() == 2
+        assert page.locator("#pattern .part").count() == 2
         assert page.locator("#mining svg").count() == 3
         assert "1.25" in page.text_content("#stages")
         # The first part's crop in the best image is centred on (25, 18) of the chart.
-        crop = page.locator("#strips canvas").nth(3)
+        crop = page.locator(".strips canvas").nth(3)
         colour = crop.evaluate("c => [...c.getContext('2d').getImageData(46, 48, 1, 1).data]")
         assert np.abs(chart()[18, 25] - np.array(colour[:3])).max() < 8
         page.click("text=Not found")
@@ -56,6 +55,50 @@ def test_the_report_shows_results_and_keeps_names_as_text(tmp_path):
         page.keyboard.press("ArrowRight")
         assert captions(page, "#viewer") == ["none.jpg"]
         assert page.evaluate("window.ran") is None
+
+
+def test_several_classes_are_counted_drawn_and_filtered(tmp_path):
+    names = ["a.jpg", "b.jpg", "none.jpg"]
+    labels = several_classes(names, MARKUP)
+    template = Template("a.jpg", LAYOUT, (10, 8, 30, 20), history=HISTORY)
+    templates = dict.fromkeys(labels.class_index, template)
+    content = mining_report(labels, pictures, title="pond", threshold=0.5, templates=templates)
+    (tmp_path / "report.html").write_bytes(content)
+    with open_page(tmp_path / "report.html") as page:
+        assert page.locator("#classes td").all_text_contents() == [
+            *("duck", "3", "0", "2", "2"),
+            *(MARKUP, "1", "1", "1", "3"),
+            *("owl", "0", "0", "0", "0"),
+        ]
+        assert page.locator("#patterns svg").count() == 3
+        page.wait_for_selector("[data-parts='1'] canvas")
+        assert page.locator("#parts h3").all_text_contents() == ["duck", MARKUP]
+        assert page.locator("[data-parts='1'] canvas").count() == 4
+        assert page.locator("#mining .legend").first.text_content() == f"duck{MARKUP}owl"
+        boxes = page.locator("#gallery figure").first.locator(".boxes path:last-child")
+        assert len({path.get_attribute("stroke") for path in boxes.all()}) == 2
+        page.click("[data-class='1']")
+        assert captions(page) == ["a.jpg"]
+        assert page.locator("#gallery .boxes").count() == 1
+        assert page.locator("#gallery .marked").count() == 1
+        page.click("text=Not found")
+        assert captions(page) == ["b.jpg", "none.jpg"]
+        page.click("text=All classes")
+        assert captions(page) == ["none.jpg"]
+        assert page.evaluate("window.ran") is None
+
+
+def test_crowds_have_boxes_but_no_labels_or_parts(tmp_path):
+    crowd = tuple(detection((n % 40 * 2.0, n // 40 * 2.0, 12.0, 12.0)) for n in range(1000))
+    labels = Labels([LabelledImage(f"{n}.jpg", (96, 64), crowd) for n in range(3)], (DUCK,))
+    content = mining_report(labels, pictures, title="flock", threshold=0.5)
+    (tmp_path / "report.html").write_bytes(content)
+    with open_page(tmp_path / "report.html") as page:
+        assert page.locator("#gallery *").count() < 50
+        page.click("#gallery figure")
+        assert page.get_attribute("#viewer .boxes path", "d").count("M") == 1000
+        assert page.locator("#viewer text, #viewer .part").count() == 0
+        page.wait_for_selector(".strips canvas")
 
 
 def test_a_large_report_embeds_few_images_and_links_the_rest(tmp_path):
@@ -89,12 +132,12 @@ def test_a_large_report_embeds_few_images_and_links_the_rest(tmp_path):
 def test_a_report_with_no_pictures_and_no_detections(tmp_path):
     frames = [LabelledImage(f"{n}", (96, 64), frame=n, time=n / 10) for n in range(2)]
     content = mining_report(
-        Labels(frames), None, title="", threshold=0, template=Template(None, LAYOUT)
+        Labels(frames), None, title="", threshold=0, templates={"object": Template(None, LAYOUT)}
     )
     (tmp_path / "report.html").write_bytes(content)
     with open_page(tmp_path / "report.html") as page:
         assert captions(page) == ["frame 0, 0.00 s", "frame 1, 0.10 s"]
-        assert page.locator("#template .part").count() == 2
+        assert page.locator("#pattern .part").count() == 2
 
 
 def test_charts_place_values_and_escape_labels():

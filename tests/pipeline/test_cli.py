@@ -115,8 +115,8 @@ def test_missing_weights_say_what_to_do(reference, tmp_path, cli):
 
 def test_the_demo_finds_the_cup(tmp_path, cli):
     status, said = cli("demo", "-o", tmp_path, "--features", "sift")
-    found, scenes = map(int, said.split("found in ")[1].split(" scenes")[0].split(" of the "))
-    assert status == 0 and found >= 0.9 * scenes > 0
+    found, cups = map(int, said.split("truth: cup ")[1].split(" found")[0].split(" of "))
+    assert status == 0 and found >= 0.9 * cups > 0
     assert {"images", "truth.json", "model.zarr", "report.html"} <= {
         p.name for p in tmp_path.iterdir()
     }

@@ -7,7 +7,7 @@ import urllib.request
 
 import numpy as np
 import pytest
-from samples import chart, detection, film, labels_for, saved
+from samples import DUCK, chart, detection, film, labels_for, saved
 
 from partgraph.core.errors import InputError
 from partgraph.data.annotations.coco import write_coco
@@ -43,7 +43,7 @@ def test_the_command_exports_and_names_what_it_skipped(out):
     arguments = ["export", out, "yolo,csv", "crops", "--min-score", "0.6"]
     done = subprocess.run([*COMMAND, *arguments], capture_output=True, text=True)
     assert done.returncode == 3 and "c.png" in done.stderr and "detections.csv" in done.stdout
-    marks = read_annotation([out / "yolo"], NAMES, lambda name: (96, 64)).marks
+    marks = read_annotation([out / "yolo"], NAMES, lambda name: (96, 64)).objects
     assert [mark.image for mark in marks] == NAMES[:2]
     assert (out / "yolo/images/train/sub/b.png").read_bytes() == saved(chart())
     assert (out / "crops/sub/b_1.jpg").exists()
@@ -97,7 +97,7 @@ def test_a_video_gives_an_overlay_and_frames(tmp_path):
         LabelledImage(frame_name(n), (320, 240), (detection((20.0 * n, 50, 90, 90)),), n, n / 10)
         for n in (0, 4, 8)
     ]
-    out = finished(tmp_path / "out", Labels(frames, ("a", "b", "c"), 2), tmp_path / "clip.mp4")
+    out = finished(tmp_path / "out", Labels(frames, (DUCK,)), tmp_path / "clip.mp4")
     paths = export(out, ["video", "yolo", "csv"]).paths
     file = io.BytesIO(paths["video"].read_bytes())
     video = scan_video(file, "overlay")
@@ -122,24 +122,32 @@ def test_pick_lists_the_least_certain_first_and_ends_on_finish(out):
             assert process.wait(30) == 0 and "--annotation" in process.stdout.read()
         finally:
             process.kill()
-    (mark,) = read_annotation([file], NAMES, lambda name: (96, 64)).marks
+    (mark,) = read_annotation([file], NAMES, lambda name: (96, 64)).objects
     assert (mark.image, mark.box) == ("a.png", (1, 2, 30, 40))
 
 
 def test_a_mined_folder_exports_its_pattern_and_can_be_corrected(tmp_path):
     demo = compose_demo(4)
+    mark = demo.marks[0]
     for name, content in demo.images.items():
         (tmp_path / name).write_bytes(content)
     (tmp_path / "truth.json").write_bytes(write_coco(demo.truth))
     out, options = tmp_path / "out", ["--features", "sift", "--iterations", "1"]
-    marks = ["--annotation", tmp_path / "truth.json", "--template", demo.template]
+    marks = [
+        "--annotation",
+        tmp_path / "truth.json",
+        "--template",
+        mark["template"],
+        "--category",
+        "cup",
+    ]
     subprocess.run([*COMMAND, "mine", tmp_path, "-o", out, *marks, *options], check=True)
     labels = load_labels(out)
-    assert labels.point_names == demo.truth.point_names
+    assert labels.categories[0].point_names == mark["point_names"]
     pattern = decode_graph(export(out, "graphml").paths["graphml"].read_bytes(), "pattern.graphml")
-    assert len(pattern) == labels.part_count
+    assert len(pattern) == labels.categories[0].part_count
     names, start = after_run(str(out), list(demo.images))
     (example,) = start.images
-    assert sorted(names) == list(demo.images) and example.name == demo.template
-    assert example.detections[0].box == pytest.approx(demo.box)
-    np.testing.assert_allclose(example.detections[0].points[:, :2], demo.points, atol=0.01)
+    assert sorted(names) == list(demo.images) and example.name == mark["template"]
+    assert example.detections[0].box == pytest.approx(mark["box"])
+    np.testing.assert_allclose(example.detections[0].points[:, :2], mark["points"], atol=0.01)

@@ -115,7 +115,7 @@ def test_several_examples_and_point_names_from_an_annotation(scenes, out, tmp_pa
     [category] = annotations(out)[0]["categories"]
     assert (category["name"], category["keypoints"][0]) == ("card", "pip")
     again = detect(out / "model.zarr", scenes / "1.png")
-    assert (again.labels.category, again.labels.point_names) == ("card", ("pip",))
+    assert [(one.name, one.point_names) for one in again.labels.categories] == [("card", ("pip",))]
 
 
 def test_negatives_choose_tau_by_the_lowest_energy_ratio(scenes, out):

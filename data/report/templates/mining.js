@@ -1,44 +1,73 @@
 const report = JSON.parse(byId("data").textContent);
-const { images, lists, colours, pointNames } = report;
-const INK = "#10151c", VISIBLE = 2, CLOSE_CALL = 0.1, FIRST_STRIPS = 16, CROP = 96, BINS = 40;
+const { images, lists, colours, classes } = report;
+const INK = "#10151c", VISIBLE = 2, CLOSE_CALL = 0.1, FIRST_STRIPS = classes.length > 1 ? 4 : 16, CROP = 96, BINS = 40, FEW = 4;
 const STEPS = { ArrowLeft: -1, ArrowRight: 1 };
 lists.all = images.map((_, number) => number);
+
+const objectsOf = (image, category) => image.objects.filter((object) => category === null || object.category === category);
 
 function original(image) {
   if (report.link === null) return null;
   return report.link + (image.path ?? image.name.split("/").map(encodeURIComponent).join("/"));
 }
 
-// One object's marks. `unit` is a screen pixel, roughly, in the image's own.
-function marks(object, unit, large) {
-  const group = svg("g", { "font-size": 12 * unit });
+// One object's parts, label and points. `unit` is a screen pixel, roughly, in the image's own.
+function details(object, unit, large) {
+  const { parts = [], points = [], box, plain } = object, { name, pointNames } = classes[object.category];
+  const group = svg("g", { "font-size": 12 * unit }), roomy = large && !plain;
   for (const [s, t] of (!report.graphs && object.links) || []) {
-    const [[x1, y1], [x2, y2]] = [object.parts[s], object.parts[t]];
+    const [[x1, y1], [x2, y2]] = [parts[s], parts[t]];
     group.append(svg("line", { x1, y1, x2, y2, stroke: "#c8d2e0", "stroke-width": 1.3 }));
   }
-  object.parts.forEach(([cx, cy, flag], part) => {
-    if (flag !== VISIBLE) return;
-    const look = { r: (large || report.graphs ? 4.5 : 2.2) * unit, fill: colours[part], stroke: INK, "stroke-width": 0.6 };
+  const side = box ? Math.sqrt(box[2] * box[3]) / unit : Infinity;
+  const radius = report.graphs ? 4.5 : Math.min(large ? 4.5 : 2.2, side / 28);
+  parts.forEach(([cx, cy, flag], part) => {
+    if (flag !== VISIBLE || radius < 1) return;
+    const look = { r: radius * unit, fill: colours[part], stroke: INK, "stroke-width": 0.6 };
     group.append(svg("circle", { class: "part", cx, cy, ...look }, svg("title", {}, `part ${part + 1}`)));
   });
-  if (object.box && !report.graphs) {
-    const [x, y, width, height] = object.box;
-    for (const [stroke, weight] of [["#0007", 4], [report.boxColour, 2]]) {
-      group.append(svg("rect", { x, y, width, height, fill: "none", stroke, "stroke-width": weight }));
-    }
-    if (large && "score" in object) group.append(svg("text", { x: x + 6 * unit, y: y + 12 * unit }, object.score.toFixed(2)));
+  if (roomy && !report.graphs && "score" in object) {
+    const text = classes.length > 1 ? `${name} ${scoreText(object)}` : scoreText(object);
+    const fits = 6 * text.length < box[2] / unit + 30;
+    group.append(svg("text", { x: box[0] + 5 * unit, y: box[1] + 11 * unit }, fits ? text : scoreText(object)));
   }
-  object.points.forEach(([cx, cy, flag], point) => {
+  points.forEach(([cx, cy, flag], point) => {
     if (!flag) return;
     const look = flag === VISIBLE ? { fill: "#fff", stroke: INK } : { fill: "none", stroke: "#fff" };
-    group.append(svg("circle", { cx, cy, r: (large ? 5.5 : 3.2) * unit, "stroke-width": 1.5, ...look }));
-    if (large) group.append(svg("text", { x: cx + 9 * unit, y: cy }, pointNames[point] ?? ""));
+    group.append(svg("circle", { cx, cy, r: (plain ? 2 : large ? 5.5 : 3.2) * unit, "stroke-width": plain ? 0.6 : 1.5, ...look }));
+    if (roomy) group.append(svg("text", { x: cx + 9 * unit, y: cy }, pointNames[point] ?? ""));
   });
   return group;
 }
 
+const scoreText = (object) => (object.marked ? "marked" : object.score.toFixed(2));
+
+// Boxes that look alike share one path, which keeps a page of crowds quick.
+function outlines(objects, large) {
+  const looks = new Map();
+  for (const { box, category, marked = false, plain = false } of objects) {
+    if (!box) continue;
+    const key = [category, marked, plain].join();
+    if (!looks.has(key)) looks.set(key, { category, marked, plain, d: "" });
+    looks.get(key).d += `M${box[0]} ${box[1]}h${box[2]}v${box[3]}h${-box[2]}z`;
+  }
+  return [...looks.values()].sort((a, b) => a.marked - b.marked).map(({ category, marked, plain, d }) => {
+    const weight = large ? (plain ? 1.3 : 2) : plain ? 0.8 : objects.length > FEW ? 1.1 : 2;
+    const under = marked ? [[INK, 3 * weight + 1.5], ["#fff", 3 * weight]] : plain ? [] : [["#0007", 2 * weight]];
+    const paths = [...under, [classes[category].colour, weight]].map(([stroke, width]) => svg("path", { d, stroke, "stroke-width": width }));
+    return svg("g", { class: marked ? "boxes marked" : "boxes", fill: "none" }, ...paths);
+  });
+}
+
+// Pointing at a box names it, also where there is no room for a label.
+function tooltip(object) {
+  const [x, y, width, height] = object.box;
+  const title = svg("title", {}, `${classes[object.category].name} ${scoreText(object)}`);
+  return svg("rect", { x, y, width, height, fill: "transparent" }, title);
+}
+
 function bounds(objects) {
-  const points = objects.flatMap((object) => [...object.parts, ...object.points]).filter((point) => point[2]);
+  const points = objects.flatMap((object) => [...(object.parts ?? []), ...(object.points ?? [])]).filter((point) => point[2]);
   for (const { box } of objects) if (box) points.push(box, [box[0] + box[2], box[1] + box[3]]);
   const [xs, ys] = [0, 1].map((axis) => points.map((point) => point[axis]));
   const [left, top] = [Math.min(...xs), Math.min(...ys)];
@@ -47,14 +76,14 @@ function bounds(objects) {
   return [left - margin, top - margin, width + 2 * margin, height + 2 * margin];
 }
 
-// A drawing for a frame about `pixels` wide.
-function drawing(image, objects, pixels) {
+// A drawing for a frame about `pixels` wide, of the whole image or of a region.
+function drawing(image, objects, pixels, region = null) {
   const source = image && (image.preview ?? original(image));
-  const view = source || !objects.length ? [0, 0, ...image.size] : bounds(objects);
+  const view = source || !objects.length ? region ?? [0, 0, ...image.size] : bounds(objects);
   const picture = svg("svg", { viewBox: view.join(" "), role: "img" });
   const large = pixels > 400, unit = Math.max(view[2], (view[3] * 4) / 3) / pixels;
   if (source) {
-    const frame = { width: view[2], height: view[3], preserveAspectRatio: "none" };
+    const frame = { width: image.size[0], height: image.size[1], preserveAspectRatio: "none" };
     picture.append(svg("rect", { ...frame, fill: "var(--line)" }));
     for (const href of new Set([source, large && original(image)].filter(Boolean))) {
       const layer = svg("image", { href, ...frame });
@@ -62,30 +91,37 @@ function drawing(image, objects, pixels) {
       picture.append(layer);
     }
   }
-  picture.append(...objects.map((object) => marks(object, unit, large)));
+  if (!report.graphs) picture.append(...outlines(objects, large));
+  if (large && !report.graphs) picture.append(...objects.filter((object) => "score" in object).reverse().map(tooltip));
+  const detailed = objects.filter((object) => !object.plain || (large && object.points));
+  picture.append(...detailed.reverse().map((object) => details(object, unit, large)));
   return picture;
 }
 
-function card(number, pixels = 240) {
-  const image = images[number], count = image.objects.length;
-  const close = Math.abs(image.score - report.threshold) < CLOSE_CALL;
-  const verdict = (count ? (count > 1 ? `${count} found, ` : "") : "none, ") + image.score.toFixed(2);
+// `category` is the only class to show, or null for all.
+function card(number, category, pixels = 240) {
+  const image = images[number], objects = objectsOf(image, category), count = objects.length;
+  const score = category === null ? image.score : objects[0]?.score;
+  const close = Math.abs(score - report.threshold) < CLOSE_CALL;
+  const verdict = [count > 1 && `${count.toLocaleString("en")} found`, !count && "none", score?.toFixed(2)].filter(Boolean).join(", ");
   const caption = html("figcaption", { title: image.name },
     html("span", {}, image.name), html("b", { class: close ? "warn" : count ? "good" : "" }, verdict));
-  return html("figure", { class: "card" }, drawing(image, image.objects, pixels), caption);
+  return html("figure", { class: "card" }, drawing(image, objects, pixels), caption);
 }
 
 // Cards that open in the viewer, where the arrow keys walk through `order`.
 const viewer = byId("viewer");
-function cards(order, start, count) {
+function cards(order, start, count, category = null) {
   const view = (place) => {
     if (place < 0 || place >= order.length) return;
-    viewer.replaceChildren(card(order[place], 900));
+    const [width, height] = images[order[place]].size, wide = !report.graphs && width > 2 * height;
+    viewer.classList.toggle("wide", wide);
+    viewer.replaceChildren(card(order[place], category, wide ? Math.max(900, innerWidth) : 900));
     viewer.onkeydown = ({ key }) => key in STEPS && view(place + STEPS[key]);
     if (!viewer.open) viewer.showModal();
   };
   return order.slice(start, start + count).map((number, offset) => {
-    const figure = card(number);
+    const figure = card(number, category);
     figure.tabIndex = 0;
     figure.onclick = () => view(start + offset);
     figure.onkeydown = ({ key }) => key === "Enter" && figure.click();
@@ -94,11 +130,21 @@ function cards(order, start, count) {
 }
 viewer.onclick = () => viewer.close();
 
+// One of the lists, as it is for one class.
+function listed(list, category) {
+  if (category === null || list === "all") return lists[list];
+  const best = images.map((image) => objectsOf(image, category)[0]?.score);
+  if (list === "absent") return lists.all.filter((number) => best[number] === undefined);
+  const rank = list === "found" ? (number) => -best[number] : (number) => Math.abs(best[number] - report.threshold);
+  return lists.all.filter((number) => best[number] !== undefined).sort((a, b) => rank(a) - rank(b));
+}
+
+let chosenClass = null;
 function showList(list, start = 0) {
   const wanted = byId("search").value.trim().toLowerCase().normalize();
-  const order = lists[list].filter((number) => images[number].name.toLowerCase().normalize().includes(wanted));
+  const order = listed(list, chosenClass).filter((number) => images[number].name.toLowerCase().normalize().includes(wanted));
   const end = Math.min(start + report.page, order.length);
-  byId("gallery").replaceChildren(...cards(order, start, report.page));
+  byId("gallery").replaceChildren(...cards(order, start, report.page, chosenClass));
   byId("position").textContent = order.length ? `${start + 1} to ${end} of ${order.length.toLocaleString("en")}` : "No images";
   Object.assign(byId("previous"), { disabled: !start, onclick: () => showList(list, start - report.page) });
   Object.assign(byId("next"), { disabled: end >= order.length, onclick: () => showList(list, end) });
@@ -106,11 +152,20 @@ function showList(list, start = 0) {
     button.setAttribute("aria-pressed", button.dataset.list === list);
     button.onclick = () => showList(button.dataset.list);
   }
+  for (const button of document.querySelectorAll("[data-class]")) {
+    const category = button.dataset.class ? Number(button.dataset.class) : null;
+    button.setAttribute("aria-pressed", category === chosenClass);
+    button.onclick = () => {
+      chosenClass = category;
+      showList(list);
+    };
+  }
 }
 
 function showHistogram() {
   const counts = Array(BINS).fill(0);
-  for (const { score } of images) counts[Math.min(BINS - 1, Math.floor(score * BINS))]++;
+  const scored = images.flatMap((image) => (image.objects.length ? image.objects : [image]));
+  for (const { score, marked } of scored) if (!marked) counts[Math.min(BINS - 1, Math.floor(score * BINS))]++;
   const bars = counts.map((count, bin) => html("i", {
     class: (bin + 0.5) / BINS < report.threshold ? "under" : "",
     style: `height:${count && Math.max(2, (100 * count) / Math.max(...counts))}%`,
@@ -119,43 +174,49 @@ function showHistogram() {
   byId("histogram").append(...bars, html("b", { style: `left:${100 * report.threshold}%`, title: "threshold" }));
 }
 
-function strip(row, photographs) {
+function strip({ pointNames, samples, shares }, row, photographs) {
   const part = row - pointNames.length;
   const canvas = html("canvas", { width: CROP * report.columns, height: CROP });
   const pen = canvas.getContext("2d");
-  report.samples.forEach((number, column) => {
-    const object = images[number].objects[0], photograph = photographs[column];
-    const [x, y, flag] = [...object.points, ...object.parts][row];
+  samples.forEach(({ image, box, keypoints }, column) => {
+    const [x, y, flag] = keypoints[row], photograph = photographs[column];
     pen.fillStyle = "#8883";
     pen.fillRect(column * CROP, 0, CROP - 4, CROP);
     if (flag !== VISIBLE) return;
-    const scale = photograph.naturalWidth / images[number].size[0];
-    const side = Math.max(20, 0.3 * Math.sqrt(object.box[2] * object.box[3]) * scale);
+    const scale = photograph.naturalWidth / images[image].size[0];
+    const side = Math.max(20, 0.3 * Math.sqrt(box[2] * box[3]) * scale);
     pen.drawImage(photograph, x * scale - side / 2, y * scale - side / 2, side, side, column * CROP, 0, CROP - 4, CROP);
   });
-  const label = html("span", {}, pointNames[row] ?? `part ${part + 1}`, html("small", {}, `${Math.round(100 * report.shares[row])}%`));
+  const label = html("span", {}, pointNames[row] ?? `part ${part + 1}`, html("small", {}, `${Math.round(100 * shares[row])}%`));
   return html("div", { class: "card strip", style: `border-left-color:${colours[part] ?? "var(--soft)"}` }, label, canvas);
 }
 
-async function showStrips() {
-  const photographs = report.samples.map((number) => html("img", { src: images[number].preview }));
+async function showStrips(table) {
+  const category = classes[table.dataset.parts], { pointNames, samples, shares } = category;
+  const photographs = samples.map(({ image }) => html("img", { src: images[image].preview }));
   await Promise.all(photographs.map((photograph) => photograph.decode()));
   // Parts lie in reading order, so every nth of them covers the whole object.
-  const seen = [...report.shares.keys()].filter((row) => row < pointNames.length ||
-    report.samples.some((number) => images[number].objects[0].parts[row - pointNames.length][2] === VISIBLE));
+  const seen = [...shares.keys()].filter((row) => row < pointNames.length || samples.some(({ keypoints }) => keypoints[row][2] === VISIBLE));
+  const more = table.querySelector("button");
   const show = (step) => {
     const rows = seen.filter((_, place) => Math.max(0, place - pointNames.length) % step === 0);
-    byId("strips").replaceChildren(...rows.map((row) => strip(row, photographs)));
-    byId("all-strips").hidden = step === 1;
+    table.querySelector(".strips").replaceChildren(...rows.map((row) => strip(category, row, photographs)));
+    more.hidden = step === 1;
   };
-  byId("all-strips").onclick = () => show(1);
+  more.onclick = () => show(1);
   show(Math.ceil((seen.length - pointNames.length) / FIRST_STRIPS) || 1);
 }
 
-if (report.template) byId("template").append(drawing(images[report.template.image], [report.template], 600));
+for (const figure of document.querySelectorAll("[data-pattern]")) {
+  const category = Number(figure.dataset.pattern), { pattern } = classes[category];
+  figure.prepend(drawing(images[pattern.image], [{ ...pattern, category }], classes.length > 1 ? 420 : 600, pattern.view));
+}
 showHistogram();
 byId("doubts").append(...cards(lists.uncertain, 0, 3));
 showList(lists.found.length ? "found" : "all");
 byId("search").oninput = () => showList("all");
 byId("show-parts").onchange = ({ target }) => byId("detections").classList.toggle("no-parts", !target.checked);
-if (report.samples.length) showStrips();
+// One table at a time, since a browser decodes only so many images at once.
+(async () => {
+  for (const table of document.querySelectorAll("[data-parts]")) await showStrips(table);
+})();
