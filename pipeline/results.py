@@ -13,7 +13,7 @@ from PIL import Image
 from partgraph.core.detected import Detection
 from partgraph.core.errors import InputError
 from partgraph.core.features import front_end
-from partgraph.core.mining import Model
+from partgraph.core.model import ClassModel, Model
 from partgraph.core.picture import Picture
 from partgraph.data.annotations.labels import Category, LabelledImage, Labels, least_certain
 from partgraph.data.inputs.images import encode_png
@@ -88,14 +88,14 @@ class Detector:
     weights: str | None = None
 
     @property
-    def classes(self) -> list[Model]:
+    def classes(self) -> tuple[ClassModel, ...]:
         """What was mined for each class."""
-        return [self.model]
+        return self.model.classes
 
     @property
     def categories(self) -> tuple[Category, ...]:
         """Each class's name, point names and number of parts, in the order of `classes`."""
-        return tuple(Category(c.category, c.point_names, c.part_count) for c in self.classes)
+        return tuple(Category(c.name, c.point_names, c.part_count) for c in self.classes)
 
     def detect(self, image: Any, min_score: float | None = None) -> ImageResult:
         """Look for objects in one array, Pillow image, `Picture` or graph. No file is used."""

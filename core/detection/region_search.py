@@ -207,5 +207,7 @@ def _scores(model: ClassModel, graph: Graph) -> Array:
 def _warp(model: ClassModel, found: Instance) -> Callable[[Array], Array] | None:
     """From the example's pixels onto an instance, if its prototype has a surface."""
     surface = model.prototypes[found.placement.prototype].surface
+    if surface is None:
+        return None
     scores = _scores(model, found.graph)
-    return surface and dense_alignment.align(surface, found, scores, model.settings.alignment)
+    return dense_alignment.align(surface, found, scores, model.settings.alignment)

@@ -1,6 +1,7 @@
 """`model.zarr`, the mined classes with all that detection needs. docs/formats.md describes it."""
 
 import os
+from typing import Any
 
 from partgraph.core.annotation import Annotation
 from partgraph.core.errors import InputError
@@ -90,7 +91,7 @@ def _stored_prototype(one: Prototype) -> stored.Prototype:
 
 
 def _class(one: stored.MinedClass, features: str) -> ClassModel:
-    parts = {
+    parts: dict[str, Any] = {
         "regions": RegionSettings(**fields_of(one.search.regions)),
         "alignment": AlignmentSettings(**fields_of(one.search.alignment)),
     }

@@ -145,12 +145,11 @@ def _content(source: str, name: str) -> bytes:
 
 def _pattern(origin: Path) -> bytes:
     from partgraph.data.store.models import load_model
-    from partgraph.pipeline.results import Detector
 
     if not (origin / "model.zarr").exists():
         raise InputError(f"{origin} has no model.zarr. Export graphml from the folder of a mine.")
-    classes = Detector(load_model(origin / "model.zarr")).classes
-    return pattern_graphml([(view.pattern, view.layout) for one in classes for view in one.views])
+    classes = load_model(origin / "model.zarr").classes
+    return pattern_graphml([(p.pattern, p.layout) for one in classes for p in one.prototypes])
 
 
 def _frames(source: str, labels: Labels, max_side: int | None) -> Iterator[tuple[str, Picture]]:

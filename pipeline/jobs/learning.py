@@ -176,7 +176,7 @@ class ClassTasks:
 
     def _swept_tau(self, number: int) -> float | None:
         model = self.chains[0].model()
-        return model and tau_sweep(model)[number]
+        return tau_sweep(model)[number] if model else None
 
     def _judge(self, negatives: Sample) -> tuple[TauTrial, ...]:
         models = [model for chain in self.chains if (model := chain.model())]

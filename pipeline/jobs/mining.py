@@ -11,25 +11,21 @@ import pydantic
 
 from partgraph.core.annotation import DEFAULT_CATEGORY
 from partgraph.core.errors import InputError
-from partgraph.core.mining import PRESETS, Mining, Model
+from partgraph.core.mining import PRESETS, Mining
 from partgraph.data.inputs.listing import Inputs
 from partgraph.data.store.models import save_model
-from partgraph.pipeline.engine.artifacts import Compute, Publish
-from partgraph.pipeline.engine.flow import Run, Task
+from partgraph.pipeline.engine.artifacts import Publish
+from partgraph.pipeline.engine.flow import Run
 from partgraph.pipeline.engine.running import execute
 from partgraph.pipeline.engine.settings import Images, Location, Locations, explain
 from partgraph.pipeline.jobs import labelling, marks, publishing
-from partgraph.pipeline.jobs.checkpoints import Chain, Sample
 from partgraph.pipeline.jobs.extraction import extract_graphs
 from partgraph.pipeline.jobs.labelling import LabelJob
+from partgraph.pipeline.jobs.learning import ModelTasks, Sample
 from partgraph.pipeline.jobs.marks import BoxSetting, Examples, Mark, Name, Points, Words
 from partgraph.pipeline.results import Result
-from partgraph.stages import parameters
 from partgraph.stages.extract import OWN_GRAPHS
 from partgraph.stages.parameters import TauTrial
-
-SWEPT = 2
-"""The number of values that `core.mining.tau_sweep` gives."""
 
 
 def mining_settings(
@@ -75,54 +71,28 @@ class MineJob(LabelJob):
         """extract -> template -> mine, iteration 1..M -> (tau) -> parameters -> detect -> report"""
         settings = self._mining()
         inputs, features, examples = self._inputs(run)
-        objects, classes = examples.annotations.objects, examples.annotations.categories
-        if len(classes) > 1:
-            raise InputError(f"The marks are of {', '.join(classes)}. Choose one with --category.")
-        category = classes[0] if classes else self.category or DEFAULT_CATEGORY
-        names = objects[0].point_names if objects else (), category
         camera = self.intrinsics(features)
         graphs = extract_graphs(run, inputs, features, self.weights, *camera)
-        sample = Sample(graphs, settings, examples.items)
-        others = self._negatives(run, features, inputs.kind, settings)
-        negatives = others and Sample(
-            extract_graphs(run, others, features, self.weights, *camera), settings
-        )
-
-        chains = [Chain(sample, objects, settings)]
-        trials = None
-        if negatives and settings.tau is None and settings.iterations:
-            sweep = [(chains[0], number) for number in range(SWEPT)]
-            chains += [Chain(sample, objects, settings, swept) for swept in sweep]
-            trials = _judge(chains, sample, negatives)
-
-        def settle() -> Model:
-            chain = chains[parameters.best(trials.value) if trials else 0]
-            absent = negatives.scenes() if negatives else None
-            return parameters.settle(
-                chain.model(), sample.scenes(), chain.settings(), absent, *names
-            )
-
-        uses = {
-            "mined model": trials or chains[0].last,
-            "negatives": negatives and negatives.digests,
-            "names": names,
-        }
-        model: Compute[Model] = Compute(run, "parameters", Model, settle, uses, list(run.tasks))
+        sample = Sample(graphs, inputs.distinct, settings.sample, examples.items)
+        negatives = None
+        if others := self._negatives(run, features, inputs.kind, settings):
+            absent = extract_graphs(run, others, features, self.weights, *camera)
+            negatives = Sample(absent, others.distinct, settings.sample)
+        category, chosen = self.category or DEFAULT_CATEGORY, not examples.annotations.objects
+        tasks = ModelTasks(sample, examples.annotations, settings, negatives, category)
+        model = tasks.model
         found = labelling.detect_in(graphs, model.ref, model)
 
         def collect() -> Result:
-            scene = sample.scenes().items[model.value.examples[0].scene]
-            example = examples.items[0] if objects else scene
-            return replace(
-                publishing.collect(self, found, model.value), examples={category: example.name}
-            )
+            names = {item.digest: item.name for item in (*inputs.distinct, *examples.items[::-1])}
+            first = {one.name: names[one.examples[0].image] for one in model.value.classes}
+            return replace(publishing.collect(self, found, model.value), examples=first)
 
         def write(result: Result, folder: Path) -> list[str]:
             save_model(folder / "model.zarr", model.value)
-            lines = _describe(
-                run, result, chosen=not objects, trials=trials.value if trials else ()
-            )
-            return lines + publishing.write(run, result, folder, chosen=not objects)
+            trials = next(iter(tasks.classes.values())).trials
+            lines = _describe(run, result, chosen, trials.value if trials else ())
+            return lines + publishing.write(run, result, folder, chosen)
 
         return Publish(
             run, ("model.zarr", *publishing.FILES), {"detections": found}, collect, write
@@ -188,30 +158,20 @@ class MineJob(LabelJob):
         return others.only(item.name for item in others.distinct[: settings.sample])
 
 
-def _judge(
-    chains: Sequence[Chain], sample: Sample, negatives: Sample
-) -> Compute[tuple[TauTrial, ...]]:
-    def judge() -> tuple[TauTrial, ...]:
-        models = [chain.model() for chain in chains]
-        return parameters.judge(models, sample.scenes(), negatives.scenes())
-
-    uses = {"sweep": [chain.last.key for chain in chains], "negatives": negatives.digests}
-    after: list[Task] = [*(chain.last for chain in chains), negatives.graphs]
-    return Compute(sample.graphs.owner, "tau", tuple[TauTrial, ...], judge, uses, after)
-
-
 def _describe(run: Run, result: Result, chosen: bool, trials: Sequence[TauTrial]) -> list[str]:
     """What was mined, for the closing summary and for run.json."""
-    model = result.model.model
-    box, count = model.examples[0].box, len(model.history)
+    whole = result.model.model
+    model, parts = whole.classes[0], sum(one.part_count for one in whole.classes)
+    box, count = model.examples[0].box, max(len(one.history) for one in whole.classes)
+    converged = all(one.converged for one in whole.classes)
     run.facts["example"] = {"file": result.example, "box": box, "chosen": chosen}
     run.facts["model"] = {
-        "features": model.schema.front_end,
-        "parts": model.part_count,
+        "features": whole.schema.front_end,
+        "parts": parts,
         "iterations": count,
-        "converged": model.converged,
+        "converged": converged,
         "tau": model.tau,
-        "threshold": model.threshold,
+        "threshold": whole.threshold,
     }
     lines = []
     if chosen:
@@ -220,9 +180,9 @@ def _describe(run: Run, result: Result, chosen: bool, trials: Sequence[TauTrial]
     if trials:
         run.facts["tau_sweep"] = [dataclasses.asdict(trial) for trial in trials]
         lines.append(f"Chose tau {model.tau:.3g} of {len(trials)} tried, by the energy ratio.")
-    ending = ", and converged" if model.converged else ""
+    ending = ", and converged" if converged else ""
     plural = "" if count == 1 else "s"
-    return [*lines, f"Mined {model.part_count} parts in {count} iteration{plural}{ending}."]
+    return [*lines, f"Mined {parts} parts in {count} iteration{plural}{ending}."]
 
 
 def mine(

@@ -8,7 +8,6 @@ from partgraph.data.annotations.labels import Labels, flagged, labelled_object, 
 from partgraph.data.files import locations
 from partgraph.data.store.models import load_model
 from partgraph.pipeline.jobs.exporting import load_labels, load_record
-from partgraph.pipeline.results import Detector
 
 
 def after_run(results: str, names: list[str]) -> tuple[list[str], Labels]:
@@ -22,7 +21,7 @@ def after_run(results: str, names: list[str]) -> tuple[list[str], Labels]:
     for image in images:
         if image.name == record.get("example", {}).get("file"):
             model = load_model(Path(locations.absolute(results), "model.zarr"))
-            example = Detector(model).classes[0].examples[0]
+            example = model.classes[0].examples[0]
             rows = None if example.points is None else flagged(example.points)
             x, y, width, height = map(float, example.box or (0, 0, 0, 0))
             mark = labelled_object((x, y, width, height), rows, labels.categories[0].name)

@@ -2,7 +2,7 @@
 
 import json
 import shutil
-from dataclasses import replace
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Annotated
 
@@ -134,7 +134,7 @@ def test_an_index_of_format_1_opens_whole_and_saves_as_it_loaded(tmp_path):
     old, contents = stored(FIXTURES / "index-1.zarr"), indexes.read_index(FIXTURES / "index-1.zarr")
     views, shapes, weights = contents
     assert archive.digest(views, weights) == archive.digest(old["views"], old["band_weights"])
-    assert archive.digest(shapes) == archive.digest(old["shapes"])
+    assert archive.digest([asdict(shape) for shape in shapes]) == archive.digest(old["shapes"])
     indexes.write_index(tmp_path / "again", *contents)
     assert archive.digest(indexes.read_index(tmp_path / "again")) == archive.digest(contents)
     shorten = lambda d: d["views"][0].update(nodes=d["views"][0]["nodes"][1:])  # noqa: E731
