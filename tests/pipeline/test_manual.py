@@ -1,4 +1,4 @@
-"""The manual's pages on settings, Python and job files agree with the product."""
+"""The manual's paths, and its pages on settings, Python and job files, agree with the product."""
 
 import dataclasses
 import re
@@ -11,11 +11,23 @@ from partgraph.pipeline.jobs.batch import read_jobs
 from partgraph.pipeline.jobs.detecting import DetectJob
 from partgraph.pipeline.jobs.mining import MineJob
 
-DOCS = Path(__file__).parents[2] / "docs"
+ROOT = Path(__file__).parents[2]
+DOCS = ROOT / "docs"
 
 
 def blocks(page, language):
     return re.findall(rf"```{language}\n(.*?)```", (DOCS / page).read_text("utf-8"), re.DOTALL)
+
+
+def test_every_path_that_the_manual_names_exists():
+    path = r"(?<![\w/.-])(?:core|data|stages|pipeline|benchmarks|tests)/(?:[\w/.-]*[\w/])?"
+    named = {
+        (page.name, found)
+        for page in (ROOT / "README.md", *DOCS.glob("*.md"))
+        for found in re.findall(path, page.read_text("utf-8"))
+    }
+    assert named
+    assert {(page, found) for page, found in named if not (ROOT / found).exists()} == set()
 
 
 def test_every_setting_is_described():
