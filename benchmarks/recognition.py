@@ -23,12 +23,10 @@ from partgraph.core.shape.dag import BETA, GAMMA, DagRecognizer
 from partgraph.core.shape.search import CONSTRAINED, Hierarchies, search
 from partgraph.pipeline import Index, evaluate_recognition, index
 from partgraph.stages.methods import Method
-from partgraph.stages.shapes import MaskedPicture
+from partgraph.stages.shapes import MaskedPicture, describe
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
 import plain_dag
-
-from partgraph.stages.shapes import describe
 
 QUERIES = 300
 
