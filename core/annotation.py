@@ -1,5 +1,6 @@
 """What is said about an object in an image, from the annotation file to the model."""
 
+from collections import defaultdict
 from dataclasses import dataclass
 from typing import Literal
 
@@ -51,6 +52,18 @@ class AnnotationSet:
     def categories(self) -> list[str]:
         """The names of the objects' classes, in the order of their first marks."""
         return list(dict.fromkeys(one.category for one in self.objects))
+
+    def by_image(self) -> dict[str, "AnnotationSet"]:
+        """What is said of each image that is mentioned."""
+        objects, rejected, complete = defaultdict(list), defaultdict(list), set(self.complete)
+        for one in self.objects:
+            objects[one.image].append(one)
+        for one in self.rejected:
+            rejected[one.image].append(one)
+        return {
+            name: AnnotationSet((*objects[name],), (*rejected[name],), (name,) * (name in complete))
+            for name in {*objects, *rejected, *complete}
+        }
 
     def of(self, category: str) -> list[Annotation]:
         """The objects of one class."""

@@ -10,6 +10,12 @@ def from_corners(low: Array, high: Array) -> Box:
     return float(low[0]), float(low[1]), float(high[0] - low[0]), float(high[1] - low[1])
 
 
+def of_row(row: Array) -> Box:
+    """An array's four numbers as a box."""
+    x, y, width, height = row.tolist()
+    return x, y, width, height
+
+
 def corners(box: Box) -> tuple[Array, Array]:
     """The top-left and bottom-right corners."""
     return np.array(box[:2]), np.add(box[:2], box[2:])
@@ -70,3 +76,18 @@ def overlap(first: Box, second: Box) -> float:
     """Intersection over union."""
     shared = intersection(first, second)
     return shared / max(area(first) + area(second) - shared, 1e-9)
+
+
+def intersections(first: Array, second: Array) -> Array:
+    """(n, m) the areas that (n, 4) boxes share with (m, 4) others."""
+    (x, y, width, height), (left, top, across, down) = first.T[:, :, None], second.T
+    widths = np.minimum(x + width, left + across) - np.maximum(x, left)
+    heights = np.minimum(y + height, top + down) - np.maximum(y, top)
+    return np.asarray(np.maximum(widths, 0) * np.maximum(heights, 0))
+
+
+def overlaps(first: Array, second: Array) -> Array:
+    """(n, m) intersection over union."""
+    shared = intersections(first, second)
+    areas = (first[:, 2] * first[:, 3])[:, None] + second[:, 2] * second[:, 3]
+    return np.asarray(shared / np.maximum(areas - shared, 1e-9))

@@ -7,6 +7,7 @@ import numpy as np
 from partgraph.core import boxes
 from partgraph.core.annotation import Annotation
 from partgraph.core.arrays import Array, Box
+from partgraph.core.classifier import Classifier
 from partgraph.core.graph import Schema
 from partgraph.core.pattern import Pattern
 from partgraph.core.tuning import SearchSettings
@@ -156,10 +157,14 @@ class Model:
 
     Attributes:
         threshold: The least score that gives a label by default.
+        classifier: Finds the objects of the classes whose patterns are matched in candidates.
+        scale: The windows along an image's longer side, in which the networks look.
     """
 
     classes: tuple[ClassModel, ...]
     threshold: float = 0.5
+    classifier: Classifier | None = None
+    scale: int = 1
 
     @property
     def schema(self) -> Schema:

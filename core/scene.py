@@ -8,6 +8,7 @@ from partgraph.core.annotation import Annotation
 from partgraph.core.features import Network
 from partgraph.core.graph import Graph
 from partgraph.core.picture import Picture
+from partgraph.core.proposals import Proposals
 
 Result = TypeVar("Result")
 
@@ -19,11 +20,13 @@ class Scene:
     Attributes:
         picture: Gives the image, decoding it at most once. None for a user's own graph.
         network: Given when the front end needs one.
+        proposals: Given when the model, or its training, starts from them.
     """
 
     graph: Graph
     picture: Callable[[], Picture] | None = None
     network: Network | None = None
+    proposals: Proposals | None = None
 
 
 class Collection(Protocol):

@@ -72,13 +72,63 @@ class AlignmentSettings:
 
 
 @dataclass(frozen=True)
+class CandidateSettings:
+    """How proposals become scored objects.
+
+    Attributes:
+        core: The side of a box's centre, whose tokens count twice, as a share of the box's.
+        ring: The side of the surroundings that a box is contrasted with, against the box's.
+        cue_weights: In objectness, of the network's own, the best among the boxes that agree, the
+            log of their number, and the length of the contrast.
+        kept_share: Of the proposals, by objectness. Time is in proportion.
+        block_weights: Of the blocks of `Candidates.features`. OWL-ViT knows better whether a box
+            fits an object, and DINOv2 what the object is.
+        sharpness: Of the narrow Gaussian. More tells look-alikes apart, and reaches less far.
+        wide_share: Of the wide Gaussian in the kernel.
+        objectness_power, max_objectness_gain: A candidate's weight is e to this power times its
+            objectness over the marks', up to that gain. More prefers clear objects of any class.
+        pooling: From 0 to 1, how far the best class takes the evidence for the others.
+        max_overlap: A box that overlaps a better one by more is the same object.
+        nested_share, nested_decay: Where one box holds this share of another, the worse one's
+            output is multiplied by the decay. It is mostly a part or a group, and seldom an object
+            in front.
+        vote_overlap: Boxes that overlap the best one by more are averaged with it.
+        score_power: The odds of a score are the output over the threshold, to this power.
+        min_score: Below this, a box is dropped unless it is its image's best.
+        min_matched: Below this score a box gets no parts or points, unless it is its image's best.
+        max_objects: In one image.
+    """
+
+    core: float = 0.6
+    ring: float = 1.5
+    cue_weights: tuple[float, float, float, float] = (4.0, 14.0, 0.5, 7.0)
+    kept_share: float = 0.6
+    block_weights: tuple[float, float, float] = (0.55, 0.8, 0.5)
+    sharpness: float = 1.0
+    wide_share: float = 0.3
+    objectness_power: float = 0.15
+    max_objectness_gain: float = 2.0
+    pooling: float = 0.3
+    max_overlap: float = 0.35
+    nested_share: float = 0.8
+    nested_decay: float = 0.5
+    vote_overlap: float = 0.6
+    score_power: float = 2.0
+    min_score: float = 0.02
+    min_matched: float = 0.25
+    max_objects: int = 2000
+
+
+@dataclass(frozen=True)
 class SearchSettings:
     """How one class's patterns are looked for. `Mining` describes the first four.
 
     Attributes:
         mirror_cost, turn_cost: The quality that a mirrored or turned match must gain, so that
             symmetric objects stay upright.
-        max_instances: In one image.
+        candidate_tiles: The tiles in the graph of a candidate, in which the patterns are matched.
+            With 0 they are matched in the whole image, and find the objects themselves.
+        max_instances: In one whole image.
         max_overlap: Two boxes are one instance if they share this much of the smaller.
     """
 
@@ -86,6 +136,7 @@ class SearchSettings:
     mirror: bool = False
     rotate: bool = False
     zoom: bool = False
+    candidate_tiles: int = 0
     mirror_cost: float = 0.02
     turn_cost: float = 0.03
     max_instances: int = 12

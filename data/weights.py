@@ -51,7 +51,6 @@ OWLVIT = Checkpoint(
     digest="274518f054abcb6b6651404724f007a0",
 )
 DIGEST = DINOV2.digest
-PROPOSER_DIGEST = OWLVIT.digest
 
 POSITIONS = Path(__file__).with_name("positions.npy")
 """The directions in which tokens tell where a patch lies in the frame, whatever it shows. Left in,

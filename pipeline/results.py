@@ -23,6 +23,7 @@ from partgraph.data.report import drawing
 from partgraph.data.store import models
 from partgraph.stages.detect import find
 from partgraph.stages.extract import OWN_GRAPHS, Extractor
+from partgraph.stages.propose import ProposalMaker
 
 SHOWN = 12
 """Images on a contact sheet."""
@@ -102,10 +103,25 @@ class Detector:
         features = self.model.schema.front_end
         inputs = scan([image], kinds=("graph",) if features == OWN_GRAPHS else ("image",))
         check_depth(features, inputs)
-        source, extractor = Source(inputs.items[0]), Extractor(features, self.weights)
-        found = find(lambda: self.model, extractor, source, extractor(source))
+        source, scale = Source(inputs.items[0]), self.model.scale
+        extractor, maker = Extractor(features, self.weights, scale=scale), self._proposal_maker()
+        proposals = maker(source) if maker else None
+        found = find(lambda: self.model, extractor, source, extractor(source), proposals)
         least = self.model.threshold if min_score is None else min_score
         return ImageResult.of(found.labelled(source.item, least), inputs, self.categories)
+
+    def load_networks(self) -> None:
+        """Fetch and build what `detect` needs, so that its first call is as quick as the rest."""
+        Extractor(self.model.schema.front_end, self.weights).network()
+        if maker := self._proposal_maker():
+            maker.network()
+
+    def _proposal_maker(self) -> ProposalMaker | None:
+        if self.model.classifier is None:
+            return None
+        from dask.system import CPU_COUNT
+
+        return ProposalMaker(self.model.scale, self.weights, threads=CPU_COUNT)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model as a new folder, such as `duck.zarr`."""
@@ -115,10 +131,10 @@ class Detector:
 
 
 def load_model(path: str | os.PathLike[str], weights: str | None = None) -> Detector:
-    """Read a `model.zarr`, and the network that it needs."""
-    model = models.load_model(path)
-    Extractor(model.schema.front_end, weights).network()
-    return Detector(model, weights)
+    """Read a `model.zarr`, and the networks that it needs."""
+    detector = Detector(models.load_model(path), weights)
+    detector.load_networks()
+    return detector
 
 
 def check_depth(features: str, inputs: Inputs) -> None:

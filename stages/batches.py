@@ -72,16 +72,16 @@ def fill_packs(
     folder: str,
     function: Callable[..., object],
     items: Sequence[Item],
-    over: Packs[Any] | None,
+    over: Sequence[Packs[Any]],
     label: str,
 ) -> None:
     """Apply `function` to each item on the workers, which commit a pack a batch.
 
     Args:
-        function: Takes a `Source`, and then the item's value in `over` if that is given.
+        function: Takes a `Source`, and then the item's value in each of `over`.
     """
     batches = split(sorted(items, key=lambda item: item.frame or 0), workers.count)
-    jobs = [(batch, over and over.only(item.digest for item in batch)) for batch in batches]
+    jobs = [(batch, [one.only(item.digest for item in batch) for one in over]) for batch in batches]
     sizes = [len(batch) for batch in batches]
     workers.map(partial(_fill_pack, store, folder, function), jobs, label, sizes)
 
@@ -90,15 +90,15 @@ def _fill_pack(
     store: Store,
     folder: str,
     function: Callable[..., object],
-    job: tuple[Sequence[Item], Packs[Any] | None],
+    job: tuple[Sequence[Item], Sequence[Packs[Any]]],
 ) -> None:
     items, over = job
-    earlier = None if over is None else dict(over.items())
+    earlier = [dict(one.items()) for one in over]
     values, failures = {}, {}
     for source in sources(items):
         check_stop()
         item = source.item
-        upstream = () if earlier is None else (earlier[item.digest],)
+        upstream = [one[item.digest] for one in earlier]
         try:
             values[item.digest] = function(source, *upstream)
         except UnreadableFile as error:

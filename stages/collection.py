@@ -3,8 +3,8 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
+from typing import Any
 
-from partgraph.core.graph import Graph
 from partgraph.core.scene import Result, Scene
 from partgraph.data.inputs.items import Item
 from partgraph.data.inputs.sources import Source, sources
@@ -12,15 +12,19 @@ from partgraph.data.store.packs import Packs
 from partgraph.stages.batches import Workers, check_stop, split
 from partgraph.stages.extract import Extractor
 
-_Batch = tuple[Sequence[Item], Packs[Graph]]
+_Batch = tuple[Sequence[Item], Sequence[Packs[Any]]]
 
 
 @dataclass(frozen=True)
 class PackedScenes:
-    """A `core.scene.Collection` of extracted items. Only functions and their results travel."""
+    """A `core.scene.Collection` of extracted items. Only functions and their results travel.
+
+    Attributes:
+        packs: Of the graphs, and then of the proposals if there are any.
+    """
 
     items: Sequence[Item]
-    graphs: Packs[Graph]
+    packs: Sequence[Packs[Any]]
     extractor: Extractor
     workers: Workers
 
@@ -47,22 +51,24 @@ class PackedScenes:
 
     def _batch(self, indices: Sequence[int]) -> _Batch:
         items = [self.items[index] for index in indices]
-        return items, self.graphs.only(item.digest for item in items)
+        return items, [packs.only(item.digest for item in items) for packs in self.packs]
 
 
-def _scenes(extractor: Extractor, graphs: Packs[Graph], each: Iterable[Source]) -> Iterator[Scene]:
+def _scenes(
+    extractor: Extractor, packs: Sequence[Packs[Any]], each: Iterable[Source]
+) -> Iterator[Scene]:
     for source in each:
         check_stop()
-        yield extractor.scene(source, graphs.get(source.item.digest))
+        yield extractor.scene(source, *(one.get(source.item.digest) for one in packs))
 
 
 def _each(function: Callable[[Scene], Result], extractor: Extractor, batch: _Batch) -> list[Result]:
-    items, graphs = batch
-    return [function(scene) for scene in _scenes(extractor, graphs, sources(items))]
+    items, packs = batch
+    return [function(scene) for scene in _scenes(extractor, packs, sources(items))]
 
 
 def _together(
     function: Callable[[list[Scene]], Result], extractor: Extractor, batch: _Batch
 ) -> Result:
-    items, graphs = batch
-    return function(list(_scenes(extractor, graphs, map(Source, items))))
+    items, packs = batch
+    return function(list(_scenes(extractor, packs, map(Source, items))))

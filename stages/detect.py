@@ -7,6 +7,7 @@ from partgraph.core import detection
 from partgraph.core.detected import Detection
 from partgraph.core.graph import Graph
 from partgraph.core.mining import Model
+from partgraph.core.proposals import Proposals
 from partgraph.data.annotations.labels import LabelledImage
 from partgraph.data.inputs.graphs import check_schemas
 from partgraph.data.inputs.items import Item
@@ -29,7 +30,11 @@ class ImageDetections:
 
 
 def find(
-    load: Callable[[], Model], extractor: Extractor, source: Source, graph: Graph
+    load: Callable[[], Model],
+    extractor: Extractor,
+    source: Source,
+    graph: Graph,
+    proposals: Proposals | None = None,
 ) -> ImageDetections:
     """Apply the model to one item."""
     model = load()
@@ -37,5 +42,5 @@ def find(
         schemas = {"the model": model.schema, source.item.name: graph.schema}
         check_schemas({name: one.with_weights(one.weights * 0) for name, one in schemas.items()})
     return ImageDetections(
-        graph.size, tuple(detection.detect(model, extractor.scene(source, graph)))
+        graph.size, tuple(detection.detect(model, extractor.scene(source, graph, proposals)))
     )

@@ -7,12 +7,16 @@ from partgraph.core.errors import InputError, UnreadableFile
 from partgraph.core.features import Network, front_end
 from partgraph.core.graph import Graph
 from partgraph.core.picture import Camera, Picture
+from partgraph.core.proposals import Proposals
 from partgraph.core.scene import Scene
 from partgraph.data import weights
 from partgraph.data.inputs import depth, graphs, images
 from partgraph.data.inputs.sources import Source
 
 OWN_GRAPHS = "graphs"
+
+WINDOW_SIDE = 512
+"""The pixels that a window of tiles needs along its side."""
 
 
 @dataclass(frozen=True)
@@ -21,12 +25,14 @@ class Extractor:
 
     Attributes:
         weights: The network's folder, if it is not to be downloaded.
+        scale: How much finer than usual a grid of tiles is.
     """
 
     features: str
     weights: str | None = None
     camera: Camera | None = None
     depth_unit: depth.Unit = None
+    scale: int = 1
 
     def ingredients(self) -> dict[str, Any]:
         """All that a graph depends on, apart from its item."""
@@ -37,9 +43,12 @@ class Extractor:
             "version": (chosen.version, reader),
             "weights": weights.weights_digest(self.weights) if chosen.needs_network else None,
             "camera": (self.camera, self.depth_unit),
+            "scale": self.scale,
         }
 
     def __call__(self, source: Source) -> Graph:
+        if grid := front_end(self.features).grid:
+            return grid.scaled(self.picture(source), self.network(), self.scale)
         if self.features != OWN_GRAPHS:
             return front_end(self.features).extract(self.picture(source), self.network())
         if isinstance(source.item.data, Graph):
@@ -49,7 +58,7 @@ class Extractor:
         except UnreadableFile as error:
             raise InputError(str(error)) from None
 
-    def scene(self, source: Source, graph: Graph) -> Scene:
+    def scene(self, source: Source, graph: Graph, proposals: Proposals | None = None) -> Scene:
         """The graph, with the means to look at its image again."""
         if self.features == OWN_GRAPHS:
             return Scene(graph)
@@ -60,7 +69,7 @@ class Extractor:
                 seen.append(self.picture(source))
             return seen[0]
 
-        return Scene(graph, picture, self.network())
+        return Scene(graph, picture, self.network(), proposals)
 
     def network(self) -> Network | None:
         """The network, if the front end has one. Each process loads it once."""
@@ -69,7 +78,7 @@ class Extractor:
 
     def picture(self, source: Source) -> Picture:
         """The item's pixels, with its depth if it has any."""
-        picture = source.picture()
+        picture = source.picture(max(images.WORKING_SIDE, self.scale * WINDOW_SIDE))
         companion = source.companion("depth")
         if companion is None or self.camera is None:
             return picture

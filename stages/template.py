@@ -8,6 +8,7 @@ import numpy as np
 
 from partgraph.core import detection
 from partgraph.core.annotation import Annotation
+from partgraph.core.detection.classify import ClassCrops
 from partgraph.core.errors import InputError, UnreadableFile
 from partgraph.core.graph import Schema
 from partgraph.core.mining import Mining
@@ -18,7 +19,13 @@ from partgraph.stages.collection import PackedScenes
 from partgraph.stages.extract import OWN_GRAPHS
 
 
-def make_template(
+def from_crops(crops: ClassCrops, settings: Mining, uniform: bool = False) -> ClassModel:
+    """The model of the examples as drawn, each in its crop."""
+    scenes = _Uniform(crops.scenes()) if uniform else crops.scenes()
+    return detection.start(scenes, crops.examples, settings, crops.tiles)
+
+
+def from_scenes(
     scenes: PackedScenes, marks: Sequence[Annotation], settings: Mining, uniform: bool = False
 ) -> ClassModel:
     """The model of the user's examples as drawn, or of the one that the miner chooses.

@@ -22,6 +22,8 @@ def finish(
     else:
         marked = indices_of(collection, model.examples[: len(model.prototypes)])
         model = collection.gather(partial(_as_drawn, model, settings), marked)
+    if model.settings.candidate_tiles:  # The classifier scores it.
+        return model
     return calibrate(model, collection, settings, negatives)
 
 

@@ -8,16 +8,11 @@ from partgraph.core import boxes
 from partgraph.core.arrays import Array, Box
 from partgraph.core.graph import Graph
 from partgraph.core.model import Region
+from partgraph.core.tiles import grid_shape
 from partgraph.core.tuning import RegionSettings
 
 FINER = 3
 """Maps are interpolated to this many steps a tile."""
-
-
-def grid_shape(graph: Graph) -> tuple[int, int]:
-    """Rows and columns."""
-    columns = int(np.count_nonzero(graph.geometry[1] == graph.geometry[1, 0]))
-    return len(graph) // columns, columns
 
 
 def cell_size(graph: Graph) -> float:
@@ -28,6 +23,13 @@ def cell_size(graph: Graph) -> float:
 def saliency(graph: Graph) -> Array:
     """(n,) how much each tile stands out, with a mean of 1."""
     return np.asarray(graph.geometry[2])
+
+
+def nodes_at(graph: Graph, points: Array) -> Array:
+    """The tile under each of (k, 2) points, or the nearest one."""
+    shape = np.array(grid_shape(graph))
+    rows, columns = np.clip((points / graph.size)[:, ::-1] * shape, 0, shape - 1).astype(int).T
+    return np.asarray(rows * shape[1] + columns)
 
 
 def interpolate(graph: Graph, values: Array, points: Array) -> Array:

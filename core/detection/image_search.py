@@ -137,6 +137,6 @@ def distinct(model: ClassModel, found: Sequence[Instance]) -> list[Instance]:
     """The instances that no stronger one overlaps, strongest first."""
     kept: list[Instance] = []
     for each in sorted(found, key=lambda each: -each.strength):
-        if not any(each.overlaps(other, model.settings.max_overlap) for other in kept):
+        if not any(each.overlaps(other.image_box, model.settings.max_overlap) for other in kept):
             kept.append(each)
     return kept[: model.settings.max_instances]

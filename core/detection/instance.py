@@ -32,7 +32,7 @@ class Instance:
         """The box in the image's coordinates."""
         return transforms.carry_box(self.frame, self.box)
 
-    def overlaps(self, other: "Instance", share: float) -> bool:
-        """Whether the two boxes have this share of the smaller in common."""
-        one, two = self.image_box, other.image_box
-        return boxes.intersection(one, two) >= share * min(boxes.area(one), boxes.area(two))
+    def overlaps(self, other: Box, share: float) -> bool:
+        """Whether it has this share of the smaller box in common with a box in the image."""
+        own = self.image_box
+        return boxes.intersection(own, other) >= share * min(boxes.area(own), boxes.area(other))

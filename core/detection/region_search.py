@@ -19,7 +19,7 @@ from partgraph.core.detection.instance import Instance
 from partgraph.core.detection.objectness import TrainingRegion
 from partgraph.core.graph import Graph
 from partgraph.core.mining.settings import Mining
-from partgraph.core.model import ClassModel, Prototype
+from partgraph.core.model import ClassModel, Prototype, Region
 from partgraph.core.pattern import Pattern
 from partgraph.core.scene import Scene
 from partgraph.core.transforms import UPRIGHT, Pose
@@ -55,13 +55,17 @@ class RegionSearch(GridSearch):
             if mark.box is not None and len(nodes) > 8:  # Drops the background in the box.
                 scores = objectness.objectness(weights, graph.attributes(nodes))
                 nodes = nodes[scores >= min(0.5, np.median(scores))]
-            mask = figure.growth_mask(scene, nodes, mark.box)
+            mask = self.growth_region(scene, nodes, mark.box)
             if template.is_box(mark):
                 nodes = nodes[mask.nodes[nodes]] if mask.nodes[nodes].sum() >= 4 else nodes
                 nodes = template.spread_nodes(graph, nodes, np.ones(len(nodes)), parts)
             prototype = template.prototype_of(mark, graph, nodes, box)
             prototypes.append(replace(prototype, growth_mask=mask))
         return ClassModel(tuple(prototypes), objectness=weights)
+
+    def growth_region(self, scene: Scene, marked: Array, box: Box | None) -> Region:
+        """The example's tiles that may become parts, given the `marked` ones on the object."""
+        return figure.growth_mask(scene, marked, box)
 
     def unary_costs(self, model: ClassModel, pattern: Pattern, graph: Graph) -> Array:
         doubt = np.clip(1 - _scores(model, graph), 0, 1)
@@ -150,14 +154,14 @@ class RegionSearch(GridSearch):
             if small and plausible and looks:
                 looks -= 1
                 window = zoom.window(reach, settings.look_context, graph.size)
-                each = self._second_look(model, scene, window, UPRIGHT, rotate)
+                each = self.second_look(model, scene, window, UPRIGHT, rotate)
             if each is None:
                 around = boxes.padded(reach, 0.15 * max(reach[2:]) + cell)
                 near = boxes.contains(around, graph.points)
                 each = self.best_instance(model, graph, near, rotate and not small)
                 each = replace(each, box=region.box) if small else each
             if rotate and plausible and looks and not found:
-                each = self._set_upright(model, scene, each)
+                each = self.set_upright(model, scene, each)
             found.append(each)
         return distinct(model, found)
 
@@ -174,15 +178,16 @@ class RegionSearch(GridSearch):
         seen = dense_alignment.surface_of(found.graph, _scores(model, found.graph), found.box)
         return warp(points), dense_alignment.hidden(surface, points, seen, model.settings.alignment)
 
-    def _second_look(
+    def second_look(
         self, model: ClassModel, scene: Scene, region: Box, pose: Pose, rotate: bool = False
     ) -> Instance | None:
+        """The best instance in a region, which the network sees enlarged and in this pose."""
         graph, frame = zoom.look(scene, region, pose.transform, model.settings.regions.look_tiles)
         if not len(graph):
             return None
         return replace(self.best_instance(model, graph, None, rotate), frame=frame)
 
-    def _set_upright(self, model: ClassModel, scene: Scene, found: Instance) -> Instance:
+    def set_upright(self, model: ClassModel, scene: Scene, found: Instance) -> Instance:
         """Look at a turned or doubtful instance in a turned image: tiles match best upright."""
         degrees, box, settings = found.placement.pose.degrees, found.image_box, model.settings
         if not degrees and found.strength > model.calibration[0]:
@@ -192,9 +197,9 @@ class RegionSearch(GridSearch):
             pose = Pose(degrees=turn)
             middle = transforms.apply(transforms.invert(pose.transform), boxes.centre(box))
             region = zoom.window(boxes.square(middle, 0.8 * side), settings.regions.look_context)
-            turned = self._second_look(model, scene, region, pose)
+            turned = self.second_look(model, scene, region, pose)
             better = turned and turned.strength > best.strength + settings.regions.turn_gain
-            if turned and better and turned.overlaps(found, settings.max_overlap):
+            if turned and better and turned.overlaps(box, settings.max_overlap):
                 best = turned
         return best
 

@@ -74,6 +74,12 @@ class PatternSearch(ABC):
         """The poses that get a search of their own."""
         return [UPRIGHT]
 
+    def choices(
+        self, model: ClassModel, graph: Graph, costs: Sequence[Array], rotate: bool
+    ) -> list[tuple[int, Pose]]:
+        """The prototypes and poses that get a glance, given each prototype's unary `costs`."""
+        return list(product(range(len(costs)), self.poses(model.settings.mirror, rotate)))
+
     def unary_costs(self, model: ClassModel, pattern: Pattern, graph: Graph) -> Array:
         """(m, n) the unary penalties that `locate` matches with."""
         return unary_costs(pattern, graph)
@@ -98,7 +104,7 @@ class PatternSearch(ABC):
             found = match(patterns[index], pose.upright(graph), GLANCE, costs[index])
             return quality(index, pose, found)
 
-        choices = list(product(range(len(patterns)), self.poses(settings.mirror, rotate)))
+        choices = self.choices(model, graph, costs, rotate)
         index, pose = max(choices, key=glance) if len(choices) > 1 else choices[0]
         found = solve(patterns[index], pose.upright(graph), settings.solver, costs[index])
         fit = self.fit(model.prototypes[index], graph, found, pose)

@@ -1,5 +1,6 @@
 """The one place that tells the kinds of graph apart."""
 
+from partgraph.core.detection.crops import CropSearch
 from partgraph.core.detection.graph_search import GraphSearch
 from partgraph.core.detection.image_search import GridSearch, SparseSearch
 from partgraph.core.detection.region_search import RegionSearch
@@ -19,4 +20,6 @@ def search_of(features: str, objectness: bool = True) -> PatternSearch:
 
 def search_for(model: ClassModel) -> PatternSearch:
     """The search that a class was mined with."""
+    if model.settings.candidate_tiles:
+        return CropSearch()
     return search_of(model.pattern.schema.front_end, model.objectness is not None)

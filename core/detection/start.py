@@ -8,6 +8,7 @@ import numpy as np
 
 from partgraph.core.annotation import Annotation
 from partgraph.core.detection import unmarked
+from partgraph.core.detection.crops import CropSearch
 from partgraph.core.detection.search import PatternSearch
 from partgraph.core.detection.searches import search_of
 from partgraph.core.errors import InputError
@@ -27,8 +28,14 @@ PROBES = 12
 """The first penalties come from the better half of this many images."""
 
 
-def start(collection: Collection, marks: Sequence[Annotation], settings: Mining) -> ClassModel:
-    """The model of the templates as drawn. With no marks, the miner chooses an example."""
+def start(
+    collection: Collection, marks: Sequence[Annotation], settings: Mining, candidate_tiles: int = 0
+) -> ClassModel:
+    """The model of the templates as drawn. With no marks, the miner chooses an example.
+
+    Args:
+        candidate_tiles: The size of the collection's graphs, if those are crops of candidates.
+    """
     if not marks:
         names = collection.names[: unmarked.MAX_IMAGES]
         marks = [collection.gather(partial(_choose_example, names), range(len(names)))]
@@ -37,22 +44,28 @@ def start(collection: Collection, marks: Sequence[Annotation], settings: Mining)
     marks, extra = marks[:MAX_PROTOTYPES], tuple(marks[MAX_PROTOTYPES:])
     marked = indices_of(collection, marks)
     probes = [k for k in range(min(len(collection), PROBES + len(marked))) if k not in marked]
-    model = collection.gather(partial(first_model, marks, settings), marked + probes[:PROBES])
+    first = partial(first_model, marks, settings, candidate_tiles)
+    model = collection.gather(first, marked + probes[:PROBES])
     return replace(model, extra_examples=extra)
 
 
-def first_model(marks: Sequence[Annotation], settings: Mining, scenes: list[Scene]) -> ClassModel:
+def first_model(
+    marks: Sequence[Annotation], settings: Mining, candidate_tiles: int, scenes: list[Scene]
+) -> ClassModel:
     """`start`, on the marks' scenes followed by some others."""
     own = scenes[: len(marks)]
     probes = [scene.graph for scene in scenes[len(marks) :] if len(scene.graph)]
     search = search_of(own[0].graph.schema.front_end, objectness=not settings.published)
+    search = CropSearch() if candidate_tiles else search
     marks = [search.checked(mark, scene.graph) for mark, scene in zip(marks, own, strict=True)]
     model = search.first_model(marks, own, probes, settings.template_parts)
     prototypes = tuple(
         _with_parameters(prototype, scene.graph, probes, search, settings)
         for prototype, scene in zip(model.prototypes, own, strict=True)
     )
-    chosen = SearchSettings(settings.solver, settings.mirror, settings.rotate, settings.zoom)
+    chosen = SearchSettings(
+        settings.solver, settings.mirror, settings.rotate, settings.zoom, candidate_tiles
+    )
     return replace(model, prototypes=prototypes, settings=chosen)
 
 

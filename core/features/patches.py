@@ -1,7 +1,11 @@
 """DINOv2 patch tokens on a grid, related by the direction from one to another."""
 
+from functools import partial
+from itertools import product
+
 import numpy as np
 
+from partgraph.core import windows
 from partgraph.core.arrays import Array, kernel
 from partgraph.core.features.base import FrontEnd, Grid, Network
 from partgraph.core.graph import Attribute, Graph, Schema
@@ -22,15 +26,32 @@ SCHEMA = Schema(
 )
 
 
-def extract(picture: Picture, network: Network | None) -> Graph:
-    """One node a patch, with its token at unit length. Geometry is x, y and attention."""
-    import cv2
+def extract(picture: Picture, network: Network | None, scale: int = 1) -> Graph:
+    """One node a patch, with its token at unit length. Geometry is x, y and attention.
 
-    columns, rows = (max(1, round(LONG_SIDE * s / max(picture.size))) for s in picture.size)
-    shrinking = columns * PATCH < picture.pixels.shape[1]
-    method = cv2.INTER_AREA if shrinking else cv2.INTER_CUBIC
-    pixels = cv2.resize(picture.pixels, (columns * PATCH, rows * PATCH), interpolation=method)
+    At a `scale` over 1 the patches are that much finer, and the network sees them in windows.
+    """
+    along = scale * LONG_SIDE
+    columns, rows = (max(1, round(along * side / max(picture.size))) for side in picture.size)
+    pixels = windows.resized(picture.pixels, columns * PATCH, rows * PATCH)
+    if network is not None and scale > 1:
+        network = partial(_in_windows, network, scale)
     return grid_graph(pixels, picture.size, network)
+
+
+def _in_windows(network: Network, scale: int, pixels: Array) -> tuple[Array, Array]:
+    """The network's outputs in overlapping windows, faded into each other."""
+    shape = np.array(pixels.shape[:2]) // PATCH
+    sums = np.zeros((*shape, SCHEMA.unary[0].width + 2), np.float32)
+    spans = map(windows.spans, shape, windows.counts(shape, scale))
+    for (top, bottom), (left, right) in product(*spans):
+        tokens, attention = network(
+            pixels[top * PATCH : bottom * PATCH, left * PATCH : right * PATCH]
+        )
+        fade = np.outer(*(np.bartlett(side + 2)[1:-1] for side in attention.shape))
+        values = np.dstack([tokens, attention, np.ones_like(attention)])
+        sums[top:bottom, left:right] += values * fade[..., None]
+    return sums[..., :-2] / sums[..., -1:], sums[..., -2] / sums[..., -1]
 
 
 def grid_graph(pixels: Array, size: tuple[int, int], network: Network | None) -> Graph:
@@ -60,4 +81,6 @@ def relate(geometry: Array, anchor: int, out: Array) -> None:
         out[1, node] = dy * inverse
 
 
-FRONT_END = FrontEnd(extract, relate, version=2, needs_network=True, grid=Grid(PATCH, grid_graph))
+FRONT_END = FrontEnd(
+    extract, relate, version=2, needs_network=True, grid=Grid(PATCH, grid_graph, extract)
+)

@@ -27,6 +27,8 @@ class Mining:
         solver: What minimises the matching energy and Eq. 7.
         published: Follow the paper as written: its weights, penalties and tau, and none of the
             guards against drift.
+        proposals: With `patches`, find objects among OWL-ViT's boxes, and mine the patterns from
+            those. Without, the patterns search whole images, for a few large objects in each.
         mirror: Also look for the mirror image.
         rotate: Also look for the object turned in the image plane.
         zoom: Take a second look at small and at turned candidates.
@@ -44,6 +46,7 @@ class Mining:
     learn_weights: bool = False
     solver: Literal["anchored", "trws"] = "anchored"
     published: bool = False
+    proposals: bool = True
     mirror: bool = True
     rotate: bool = True
     zoom: bool = True
@@ -68,7 +71,7 @@ class Mining:
 
 PRESETS = {
     "default": Mining(),
-    "fast": Mining(iterations=4, rotate=False, zoom=False),
+    "fast": Mining(iterations=4, proposals=False, rotate=False, zoom=False),
     "paper": Mining(
         iterations=20,
         template_parts=12,
@@ -77,6 +80,7 @@ PRESETS = {
         template_share=0.0,
         solver="trws",
         published=True,
+        proposals=False,
         mirror=False,
         rotate=False,
         zoom=False,

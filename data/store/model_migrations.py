@@ -14,6 +14,7 @@ _NETWORK_1 = {
 }
 
 _SEARCH_1 = {
+    "candidate_tiles": 0,
     "mirror_cost": 0.02,
     "turn_cost": 0.03,
     "max_instances": 12,
@@ -59,6 +60,9 @@ def _from_format_1(old: dict[str, Any]) -> dict[str, Any]:
     }
     return {
         "front_end": {"name": name, "version": _VERSIONS_1.get(name, 1), "network": network},
+        "scale": 1,
+        "proposer": None,
+        "classifier": None,
         "threshold": old["threshold"],
         "classes": [only],
     }

@@ -124,6 +124,7 @@ class SearchSettings(Record):
     mirror: bool
     rotate: bool
     zoom: bool
+    candidate_tiles: int = Field(ge=0, le=4096)
     mirror_cost: Weight
     turn_cost: Weight
     max_instances: PositiveInt
@@ -164,8 +165,58 @@ class MinedClass(Record):
         return self
 
 
+class CandidateSettings(Record):
+    core: Positive
+    ring: float = Field(ge=1, le=10)
+    cue_weights: tuple[FiniteFloat, FiniteFloat, FiniteFloat, FiniteFloat]
+    kept_share: float = Field(gt=0, le=1)
+    block_weights: tuple[Weight, Weight, Weight]
+    sharpness: Positive
+    wide_share: Share
+    objectness_power: Weight
+    max_objectness_gain: Weight
+    pooling: Share
+    max_overlap: float = Field(ge=0, lt=1)
+    nested_share: Share
+    nested_decay: Share
+    vote_overlap: float = Field(ge=0, lt=1)
+    score_power: Positive
+    min_score: Share
+    min_matched: Share
+    max_objects: PositiveInt
+
+
+class FeatureSpace(Record):
+    centre: Annotated[Array, array(np.float32, None)]
+    projection: Annotated[Array, array(np.float32, None, None)]
+    objectness: FiniteFloat
+    settings: CandidateSettings
+
+
+class Classifier(Record):
+    space: FeatureSpace
+    support: Annotated[Array, array(np.float32, None, None)]
+    coefficients: Annotated[Array, array(np.float32, None, None)]
+    thresholds: Annotated[Array, array(np.float64, None)]
+    box_offsets: Annotated[Array, array(np.float64, None, 4)]
+
+    @pydantic.model_validator(mode="after")
+    def _agree(self) -> Self:
+        rows, columns = self.space.projection.shape
+        require(len(self.space.centre) == rows, "the projection needs a row for each feature")
+        require(self.support.shape[1] == columns + 1, "the support has other columns")
+        shape = len(self.support), len(self.thresholds)
+        require(self.coefficients.shape == shape, "the coefficients have another shape")
+        require(len(self.box_offsets) == len(self.thresholds), "each class needs box offsets")
+        require((self.thresholds > 0).all(), "its thresholds must be above 0")
+        return self
+
+
 class ModelFile(Record):
     front_end: FrontEnd
+    scale: int = Field(ge=1, le=64)
+    proposer: FrontEnd | None
+    classifier: Classifier | None
     threshold: Share
     classes: tuple[MinedClass, ...] = Field(min_length=1)
 
@@ -173,4 +224,9 @@ class ModelFile(Record):
     def _agree(self) -> Self:
         names = {one.name for one in self.classes}
         require(len(names) == len(self.classes), "two classes have one name")
+        cropped = any(one.search.candidate_tiles for one in self.classes)
+        needed = cropped == bool(self.classifier) == bool(self.proposer)
+        require(needed, "candidates, a classifier and a proposer go together")
+        fits = not self.classifier or len(self.classifier.thresholds) == len(self.classes)
+        require(fits, "the classifier needs a column for each class")
         return self

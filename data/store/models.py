@@ -3,13 +3,20 @@
 import os
 from typing import Any
 
+from partgraph.core import proposals
 from partgraph.core.annotation import Annotation
+from partgraph.core.classifier import Classifier, FeatureSpace
 from partgraph.core.errors import InputError
 from partgraph.core.features import front_end
 from partgraph.core.graph import Attribute, Schema
 from partgraph.core.model import ClassModel, Model, Prototype, Region, Step, Surface
 from partgraph.core.pattern import Pattern
-from partgraph.core.tuning import AlignmentSettings, RegionSettings, SearchSettings
+from partgraph.core.tuning import (
+    AlignmentSettings,
+    CandidateSettings,
+    RegionSettings,
+    SearchSettings,
+)
 from partgraph.data import weights
 from partgraph.data.store import model_schema as stored
 from partgraph.data.store.model_migrations import MIGRATIONS
@@ -22,10 +29,13 @@ def save_model(path: str | os.PathLike[str], model: Model) -> None:
     """Write `model` as a new folder."""
     document = {
         "front_end": _front_end(model.schema.front_end),
+        "scale": model.scale,
+        "proposer": model.classifier and _proposer(),
+        "classifier": model.classifier,
         "threshold": model.threshold,
         "classes": [_stored_class(one) for one in model.classes],
     }
-    FORMAT.save(path, stored.ModelFile.model_validate(document))
+    FORMAT.save(path, stored.ModelFile.model_validate(document, from_attributes=True))
 
 
 def load_model(path: str | os.PathLike[str]) -> Model:
@@ -33,7 +43,10 @@ def load_model(path: str | os.PathLike[str]) -> Model:
     document = FORMAT.load(path)
     features = document.front_end.name
     try:
-        usable = document.front_end == _front_end(features)
+        usable = document.front_end == _front_end(features) and document.proposer in (
+            None,
+            _proposer(),
+        )
     except InputError:
         usable = False
     if not usable:
@@ -42,7 +55,21 @@ def load_model(path: str | os.PathLike[str]) -> Model:
             f"{features!r} features, or with a network, that this partgraph does not have. "
             "Upgrade partgraph."
         )
-    return Model(tuple(_class(one, features) for one in document.classes), document.threshold)
+    classes = tuple(_class(one, features) for one in document.classes)
+    classifier = _classifier(document.classifier) if document.classifier else None
+    return Model(classes, document.threshold, classifier, document.scale)
+
+
+def _proposer() -> stored.FrontEnd:
+    """This version's source of proposals."""
+    network = stored.Network.model_validate(weights.OWLVIT, from_attributes=True)
+    return stored.FrontEnd(name="owlvit", version=proposals.VERSION, network=network)
+
+
+def _classifier(one: stored.Classifier) -> Classifier:
+    settings = CandidateSettings(**fields_of(one.space.settings))
+    space = FeatureSpace(one.space.centre, one.space.projection, one.space.objectness, settings)
+    return Classifier(space, one.support, one.coefficients, one.thresholds, one.box_offsets)
 
 
 def _front_end(name: str) -> stored.FrontEnd:

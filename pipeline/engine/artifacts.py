@@ -54,7 +54,7 @@ class Compute(Task, Generic[Value]):
 class PerItem(Task, Generic[Value]):
     """Commits `function(source)` for each distinct item that no earlier run has done.
 
-    With `over`, the function also gets the item's value from that task.
+    With `over`, the function also gets the item's value from each of those tasks.
     """
 
     def __init__(
@@ -65,11 +65,11 @@ class PerItem(Task, Generic[Value]):
         inputs: Inputs,
         function: Callable[..., Value],
         uses: Mapping[str, Any],
-        over: "PerItem[Any] | None" = None,
+        over: "Sequence[PerItem[Any]]" = (),
         after: Iterable[Task] = (),
     ) -> None:
-        uses = {**uses, "extraction": over.recipe} if over else uses
-        super().__init__(run, stage, uses, [*after, over] if over else after)
+        uses = {**uses, "extraction": [task.recipe for task in over]} if over else uses
+        super().__init__(run, stage, uses, [*after, *over])
         self.hint, self.inputs, self.function, self.over = hint, inputs, function, over
         self.recipe: str = self.key
         """The key of the function alone, which names the folder of its packs."""
@@ -102,7 +102,7 @@ class PerItem(Task, Generic[Value]):
 
     def missing(self) -> list[Item]:
         """The items that are still to do."""
-        failed = self.over.packs().failures if self.over else {}
+        failed = {key for task in self.over for key in task.packs().failures}
         tried = self.packs().where
         return [i for i in self.inputs.distinct if i.digest not in tried and i.digest not in failed]
 
@@ -111,7 +111,7 @@ class PerItem(Task, Generic[Value]):
 
     def compute(self) -> None:
         run, missing = self.owner, self.missing()
-        over = self.over.packs() if self.over else None
+        over = [task.packs() for task in self.over]
         fill_packs(run.workers, run.store, self.place, self.function, missing, over, self.stage)
         self.forget()
         self.computed += sum(item.digest in self.packs() for item in missing)

@@ -12,7 +12,7 @@ from partgraph.pipeline.engine.flow import Run
 from partgraph.pipeline.engine.running import execute
 from partgraph.pipeline.engine.settings import Images
 from partgraph.pipeline.jobs import labelling, publishing
-from partgraph.pipeline.jobs.extraction import extract_graphs
+from partgraph.pipeline.jobs.extraction import Extraction
 from partgraph.pipeline.jobs.labelling import LabelJob
 from partgraph.pipeline.results import Detector, Result
 from partgraph.stages.batches import Held
@@ -27,14 +27,15 @@ class DetectJob(LabelJob):
     model: Images
 
     def plan(self, run: Run) -> Publish[Result]:
-        """extract -> detect -> report"""
+        """extract -> (propose) -> detect -> report"""
         load = self._model()
         features = load().schema.front_end
         kinds = ("graph",) if features == OWN_GRAPHS else ("image", "video")
         inputs = run.scan(self.input, kinds, exclude=[self.depth])
         inputs = self.with_depth(inputs.only(inputs.names[:: self.stride]), features, self.depth)
-        graphs = extract_graphs(run, inputs, features, self.weights, *self.intrinsics(features))
-        found = labelling.detect_in(graphs, load, load.digest)
+        extractor = self.extractor(features, load().scale)
+        extraction = Extraction.of(run, inputs, extractor, load().classifier is not None)
+        found = labelling.detect_in(extraction, load, load.digest)
         return Publish(
             run,
             publishing.FILES,

@@ -1,28 +1,50 @@
-"""The extract task, which `mine`, `detect` and `evaluate mining` share."""
+"""The tasks that take each item through its front end and the networks."""
 
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from partgraph.core.features import front_end
 from partgraph.core.graph import Graph
-from partgraph.core.picture import Camera
-from partgraph.data.inputs.depth import Unit
+from partgraph.core.mining import Mining
+from partgraph.core.proposals import Proposals
+from partgraph.data.inputs.items import Item
 from partgraph.data.inputs.listing import Inputs
 from partgraph.pipeline.engine.artifacts import PerItem
 from partgraph.pipeline.engine.flow import Run
+from partgraph.stages.collection import PackedScenes
 from partgraph.stages.extract import Extractor
+from partgraph.stages.propose import ProposalMaker
 
 
-def extract_graphs(
-    run: Run,
-    inputs: Inputs,
-    features: str,
-    weights: str | None = None,
-    camera: Camera | None = None,
-    depth_unit: Unit = None,
-) -> PerItem[Graph]:
-    """The extract task."""
-    extractor = Extractor(features, weights, camera, depth_unit)
-    return PerItem(run, "extract", Graph, inputs, extractor, extractor.ingredients())
+def uses_proposals(features: str, settings: Mining) -> bool:
+    """Whether mining starts from OWL-ViT's boxes."""
+    return settings.proposals and not settings.published and front_end(features).grid is not None
 
 
-def extractor_of(graphs: PerItem[Graph]) -> Extractor:
-    """What made these graphs."""
-    assert isinstance(graphs.function, Extractor)
-    return graphs.function
+@dataclass(frozen=True)
+class Extraction:
+    """The extract task of one input, and its propose task if it has one."""
+
+    extractor: Extractor
+    graphs: PerItem[Graph]
+    proposals: PerItem[Proposals] | None
+
+    @classmethod
+    def of(cls, run: Run, inputs: Inputs, extractor: Extractor, propose: bool) -> "Extraction":
+        """Plan the tasks."""
+        graphs = PerItem(run, "extract", Graph, inputs, extractor, extractor.ingredients())
+        maker, proposals = ProposalMaker(extractor.scale, extractor.weights), None
+        if propose:
+            uses = maker.ingredients()
+            proposals = PerItem(run, "propose", Proposals, inputs, maker, uses, after=[graphs])
+        return cls(extractor, graphs, proposals)
+
+    @property
+    def tasks(self) -> list[PerItem]:
+        """In the order of a `Scene`'s fields."""
+        return [self.graphs, *filter(None, [self.proposals])]
+
+    def scenes(self, items: Sequence[Item]) -> PackedScenes:
+        """These extracted items, in this order, as the miner takes them."""
+        packs = [task.packs() for task in self.tasks]
+        return PackedScenes(items, packs, self.extractor, self.graphs.owner.workers)

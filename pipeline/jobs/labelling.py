@@ -8,19 +8,18 @@ from pydantic import Field
 from partgraph.core import detection
 from partgraph.core.errors import InputError
 from partgraph.core.features import front_end
-from partgraph.core.graph import Graph
 from partgraph.core.mining import Model
-from partgraph.core.picture import Camera
 from partgraph.data.files.text import read_file
-from partgraph.data.inputs.depth import Unit, metres_per_count, read_camera
+from partgraph.data.inputs.depth import metres_per_count, read_camera
 from partgraph.data.inputs.listing import Inputs
 from partgraph.pipeline.engine.artifacts import PerItem
 from partgraph.pipeline.engine.flow import Task
 from partgraph.pipeline.engine.job import Job
 from partgraph.pipeline.engine.settings import Images, Location
-from partgraph.pipeline.jobs.extraction import extractor_of
+from partgraph.pipeline.jobs.extraction import Extraction
 from partgraph.pipeline.results import check_depth
 from partgraph.stages.detect import ImageDetections, find
+from partgraph.stages.extract import Extractor
 
 
 class LabelJob(Job):
@@ -43,20 +42,21 @@ class LabelJob(Job):
         check_depth(features, inputs)
         return inputs
 
-    def intrinsics(self, features: str) -> tuple[Camera | None, Unit]:
-        """The camera and the depth unit, if these features read them."""
+    def extractor(self, features: str, scale: int) -> Extractor:
+        """With the camera and the depth unit, if these features read them."""
         if not self.camera or not front_end(features).needs_depth:
-            return None, None
+            return Extractor(features, self.weights, scale=scale)
         camera, unit = read_camera(read_file(self.camera), self.camera)
-        return camera, metres_per_count(self.depth_unit) if self.depth_unit else unit
+        unit = metres_per_count(self.depth_unit) if self.depth_unit else unit
+        return Extractor(features, self.weights, camera, unit)
 
 
 def detect_in(
-    graphs: PerItem[Graph], load: Callable[[], Model], identity: Task | str
+    extraction: Extraction, load: Callable[[], Model], identity: Task | str
 ) -> PerItem[ImageDetections]:
     """The detect task, for the model that `load` gives on a worker and `identity` stands for."""
-    function = partial(find, load, extractor_of(graphs))
+    function, graphs = partial(find, load, extraction.extractor), extraction.graphs
     uses = {"model": identity, "version": detection.VERSION}
     return PerItem(
-        graphs.owner, "detect", ImageDetections, graphs.inputs, function, uses, over=graphs
+        graphs.owner, "detect", ImageDetections, graphs.inputs, function, uses, extraction.tasks
     )

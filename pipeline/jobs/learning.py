@@ -7,27 +7,22 @@ from typing import Any
 
 from partgraph.core import detection
 from partgraph.core.annotation import DEFAULT_CATEGORY, Annotation, AnnotationSet
+from partgraph.core.detection.classify import MAX_ROUNDS, ClassCrops, Classified
 from partgraph.core.errors import InputError, UnreadableFile
-from partgraph.core.graph import Graph
 from partgraph.core.mining import Mining, mine
 from partgraph.core.mining.penalties import tau_sweep
 from partgraph.core.model import ClassModel, Model
+from partgraph.core.scene import Collection
 from partgraph.data.inputs.items import Item
-from partgraph.pipeline.engine.artifacts import Compute, PerItem, require_readable
+from partgraph.pipeline.engine.artifacts import Compute, require_readable
 from partgraph.pipeline.engine.flow import Task
-from partgraph.pipeline.jobs.extraction import extractor_of
-from partgraph.stages import parameters
+from partgraph.pipeline.jobs.extraction import Extraction
+from partgraph.stages import parameters, template
 from partgraph.stages.collection import PackedScenes
 from partgraph.stages.parameters import TauTrial
-from partgraph.stages.template import make_template
 
 SWEPT = 2
 """The number of values that `tau_sweep` gives."""
-
-
-def collection(graphs: PerItem[Graph], items: Sequence[Item]) -> PackedScenes:
-    """These extracted items, in this order, as the miner takes them."""
-    return PackedScenes(items, graphs.packs(), extractor_of(graphs), graphs.owner.workers)
 
 
 class Sample:
@@ -37,9 +32,9 @@ class Sample:
     """
 
     def __init__(
-        self, graphs: PerItem[Graph], items: Sequence[Item], size: int, marked: Sequence[Item] = ()
+        self, extraction: Extraction, items: Sequence[Item], size: int, marked: Sequence[Item] = ()
     ) -> None:
-        self.graphs, self.marked = graphs, marked
+        self.extraction, self.graphs, self.marked = extraction, extraction.graphs, marked
         known = {item.digest: item for item in (*items, *marked)}
         first = sorted({item.digest for item in items})[:size]
         self.digests = sorted({*first, *(item.digest for item in marked)})
@@ -51,7 +46,12 @@ class Sample:
             self.graphs.check_readable(item)
         require_readable(self.graphs, least)
         packs = self.graphs.packs()
-        return collection(self.graphs, [item for item in self._items if item.digest in packs])
+        return self.extraction.scenes([item for item in self._items if item.digest in packs])
+
+    def ingredients(self) -> dict[str, Any]:
+        """What stands for it in a key."""
+        recipes = [task.recipe for task in self.extraction.tasks]
+        return {"inputs": self.digests, "extraction": recipes, "version": detection.VERSION}
 
 
 @dataclass(frozen=True)
@@ -60,6 +60,7 @@ class Start:
 
     Attributes:
         marks: Without their names, which change no result.
+        classified: The classify task, if there is one, and the class's index in it.
         uniform: Start with every attribute's weight at 1.
         lenient: If no template can be made, give no model instead of an error.
     """
@@ -67,12 +68,29 @@ class Start:
     sample: Sample
     marks: Sequence[Annotation]
     settings: Mining
+    classified: tuple[Compute[Classified], int] | None = None
     uniform: bool = False
     lenient: bool = False
 
     def template(self, settings: Mining) -> ClassModel:
         """The first model."""
-        return make_template(self.sample.scenes(least=2), self.marks, settings, self.uniform)
+        if crops := self.crops():
+            return template.from_crops(crops, settings, self.uniform)
+        return template.from_scenes(self.sample.scenes(least=2), self.marks, settings, self.uniform)
+
+    def crops(self) -> ClassCrops | None:
+        """The crops of its objects, if the classifier finds them."""
+        return self.classified[0].value.classes[self.classified[1]] if self.classified else None
+
+    def scenes(self) -> Collection:
+        """What the patterns are mined from: those crops, or else the whole images."""
+        crops = self.crops()
+        return crops.scenes() if crops else self.sample.scenes()
+
+    def in_images(self, model: ClassModel) -> ClassModel:
+        """A model of those scenes, in the coordinates of the marks."""
+        crops = self.crops()
+        return crops.in_images(model) if crops else model
 
 
 class Chain:
@@ -93,10 +111,14 @@ class Chain:
         uses = {
             **{name: value for name, value in settings.items() if name != "iterations"},
             **(uses or {}),
-            "inputs": start.sample.digests,
-            "extraction": graphs.recipe,
-            "examples": (start.marks, start.uniform, start.lenient),
-            "version": detection.VERSION,
+            **start.sample.ingredients(),
+            "classifier": start.classified and start.classified[0],
+            "examples": (
+                start.marks,
+                start.classified and start.classified[1],
+                start.uniform,
+                start.lenient,
+            ),
         }
         hint: Any = ClassModel | None
         self.first = _Checkpoint(graphs.owner, "template", hint, self._template, uses, [graphs])
@@ -121,8 +143,11 @@ class Chain:
     def finished(self, negatives: Sample | None = None) -> ClassModel | None:
         """The mined model, ready to detect."""
         model, absent = self.model(), negatives.scenes() if negatives else None
-        scenes = self.start.sample.scenes()
-        return model and detection.finish(model, scenes, self.settings(), absent)
+        if model is None:
+            return None
+        return self.start.in_images(
+            detection.finish(model, self.start.scenes(), self.settings(), absent)
+        )
 
     def _template(self) -> ClassModel | None:
         if self._tau and self._tau() is None:
@@ -138,7 +163,7 @@ class Chain:
         previous, most = self._tasks[number - 1].value, self.start.settings.iterations
         if previous is None or previous.converged:
             return None
-        progress, scenes = self.last.owner.progress, self.start.sample.scenes()
+        progress, scenes = self.last.owner.progress, self.start.scenes()
         progress.update(self._stage, number - 1, most)
         model = next(mine(previous, scenes, detection.search_for(previous), self.settings()))
         progress.update(self._stage, number, number if model.converged else most)
@@ -180,11 +205,11 @@ class ClassTasks:
 
     def _judge(self, negatives: Sample) -> tuple[TauTrial, ...]:
         models = [model for chain in self.chains if (model := chain.model())]
-        return parameters.judge(models, self.chains[0].start.sample.scenes(), negatives.scenes())
+        return parameters.judge(models, self.chains[0].start.scenes(), negatives.scenes())
 
 
 class ModelTasks:
-    """template -> mine, iteration 1..M -> (sweep -> tau) for each class, and then parameters.
+    """(classify) -> for each class: template -> mine 1..M -> (sweep -> tau) -> parameters.
 
     Args:
         category: The name of the class that the miner chooses, if nothing is marked.
@@ -201,9 +226,14 @@ class ModelTasks:
         **options: bool,
     ) -> None:
         self._marks = {name: marks.of(name) for name in marks.categories or [category]}
+        self._scale = sample.extraction.extractor.scale
+        self._classified = task = _classify(sample, marks, settings, negatives)
         self.classes = {
-            name: ClassTasks(Start(sample, _unnamed(own), settings, **options), negatives)
-            for name, own in self._marks.items()
+            name: ClassTasks(
+                Start(sample, _unnamed(own), settings, (task, index) if task else None, **options),
+                negatives,
+            )
+            for index, (name, own) in enumerate(self._marks.items())
         }
         after = [one.last for one in self.classes.values()]
         uses = {
@@ -222,7 +252,38 @@ class ModelTasks:
             for name, tasks in self.classes.items()
             if (model := tasks.finished())
         ]
-        return Model(tuple(classes))
+        classifier = self._classified.value.classifier if self._classified else None
+        return Model(tuple(classes), classifier=classifier if classes else None, scale=self._scale)
+
+
+def _classify(
+    sample: Sample, marks: AnnotationSet, settings: Mining, negatives: Sample | None
+) -> Compute[Classified] | None:
+    """The classify task, if there are proposals. Classes go by number, so a new name is free."""
+    if sample.extraction.proposals is None:
+        return None
+    numbers = {name: str(index) for index, name in enumerate(marks.categories)} | {"": ""}
+    marks = AnnotationSet(
+        tuple(
+            replace(one, category=numbers[one.category], point_names=()) for one in marks.objects
+        ),
+        tuple(
+            replace(o, category=numbers[o.category])
+            for o in marks.rejected
+            if o.category in numbers
+        ),
+        marks.complete,
+    )
+    rounds = min(settings.iterations, MAX_ROUNDS)
+
+    def classify() -> Classified:
+        absent = negatives.scenes() if negatives else None
+        return detection.classify(sample.scenes(least=2), marks, rounds, settings.sample, absent)
+
+    uses: dict[str, Any] = {"examples": marks, "iterations": rounds, "sample": settings.sample}
+    uses |= {**sample.ingredients(), "negatives": negatives and negatives.digests}
+    after = [task for one in filter(None, [sample, negatives]) for task in one.extraction.tasks]
+    return Compute(sample.graphs.owner, "classify", Classified, classify, uses, after)
 
 
 def _unnamed(marks: Sequence[Annotation]) -> list[Annotation]:

@@ -3,7 +3,7 @@
 import functools
 import math
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Annotated, Any
 
@@ -15,6 +15,7 @@ from partgraph.core.annotation import DEFAULT_CATEGORY, Annotation, AnnotationSe
 from partgraph.core.arrays import Array
 from partgraph.core.errors import InputError
 from partgraph.core.graph import Graph
+from partgraph.core.windows import scale_for
 from partgraph.data.annotations.marked import (
     NOT_PLACED,
     all_point_names,
@@ -112,10 +113,16 @@ class Examples:
         items: Each item that `annotations` mentions, once; the first object's is the first.
         annotations: Images go by their items' digests. Every object has its class's point names
             and, if there are any, a row for each.
+        sizes: Of the images with objects, by digest.
     """
 
     items: tuple[Item, ...]
     annotations: AnnotationSet
+    sizes: Mapping[str, tuple[int, int]]
+
+    def scale(self) -> int:
+        """The scale at which the networks see the marked objects well."""
+        return scale_for(self.annotations, self.sizes)
 
 
 def gather_examples(
@@ -156,7 +163,9 @@ def gather_examples(
         tuple(replace(one, image=items[one.image].digest) for one in read.rejected),
         tuple(dict.fromkeys(items[name].digest for name in whole)),
     )
-    return Examples(tuple(items.values()), annotations)
+    pictured = objects if inputs.kind != "graph" else []
+    sizes = {items[one.image].digest: size_of(one.image) for one in pictured}
+    return Examples(tuple(items.values()), annotations, sizes)
 
 
 def _read(

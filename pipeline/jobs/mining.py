@@ -19,7 +19,7 @@ from partgraph.pipeline.engine.flow import Run
 from partgraph.pipeline.engine.running import execute
 from partgraph.pipeline.engine.settings import Images, Location, Locations, explain
 from partgraph.pipeline.jobs import labelling, marks, publishing
-from partgraph.pipeline.jobs.extraction import extract_graphs
+from partgraph.pipeline.jobs.extraction import Extraction, uses_proposals
 from partgraph.pipeline.jobs.labelling import LabelJob
 from partgraph.pipeline.jobs.learning import ModelTasks, Sample
 from partgraph.pipeline.jobs.marks import BoxSetting, Examples, Mark, Name, Points, Words
@@ -68,25 +68,27 @@ class MineJob(LabelJob):
     negatives_depth: Location | None = None
 
     def plan(self, run: Run) -> Publish[Result]:
-        """extract -> template -> mine, iteration 1..M -> (tau) -> parameters -> detect -> report"""
+        """extract -> (propose) -> the tasks of `ModelTasks` -> detect -> report"""
         settings = self._mining()
         inputs, features, examples = self._inputs(run)
-        camera = self.intrinsics(features)
-        graphs = extract_graphs(run, inputs, features, self.weights, *camera)
-        sample = Sample(graphs, inputs.distinct, settings.sample, examples.items)
+        propose = uses_proposals(features, settings)
+        extractor = self.extractor(features, examples.scale() if propose else 1)
+        extraction = Extraction.of(run, inputs, extractor, propose)
+        sample = Sample(extraction, inputs.distinct, settings.sample, examples.items)
         negatives = None
         if others := self._negatives(run, features, inputs.kind, settings):
-            absent = extract_graphs(run, others, features, self.weights, *camera)
+            absent = Extraction.of(run, others, extractor, propose)
             negatives = Sample(absent, others.distinct, settings.sample)
         category, chosen = self.category or DEFAULT_CATEGORY, not examples.annotations.objects
         tasks = ModelTasks(sample, examples.annotations, settings, negatives, category)
         model = tasks.model
-        found = labelling.detect_in(graphs, model.ref, model)
+        found = labelling.detect_in(extraction, model.ref, model)
 
         def collect() -> Result:
+            result = publishing.collect(self, found, model.value, examples.annotations)
             names = {item.digest: item.name for item in (*inputs.distinct, *examples.items[::-1])}
             first = {one.name: names[one.examples[0].image] for one in model.value.classes}
-            return replace(publishing.collect(self, found, model.value), examples=first)
+            return replace(result, examples=first)
 
         def write(result: Result, folder: Path) -> list[str]:
             save_model(folder / "model.zarr", model.value)
@@ -94,9 +96,8 @@ class MineJob(LabelJob):
             lines = _describe(run, result, chosen, trials.value if trials else ())
             return lines + publishing.write(run, result, folder, chosen)
 
-        return Publish(
-            run, ("model.zarr", *publishing.FILES), {"detections": found}, collect, write
-        )
+        uses = {"detections": found, "marks": examples.annotations}
+        return Publish(run, ("model.zarr", *publishing.FILES), uses, collect, write)
 
     def _mining(self) -> Mining:
         return mining_settings(self.preset, self.iterations, self.tau, self.mining)

@@ -17,7 +17,6 @@ from partgraph.core.evaluation import protocol
 from partgraph.core.evaluation.protocol import METRICS, Scores, Start
 from partgraph.core.evaluation.trials import MiningEvaluation, MiningTrial
 from partgraph.core.features import front_end
-from partgraph.core.graph import Graph
 from partgraph.core.mining import Mining
 from partgraph.core.picture import Camera
 from partgraph.data.annotations.truth import TruthFile, coco_results, find_truth, truth_of
@@ -25,16 +24,17 @@ from partgraph.data.files.text import read_file
 from partgraph.data.inputs import depth
 from partgraph.data.inputs.items import Item
 from partgraph.data.inputs.listing import Inputs
-from partgraph.pipeline.engine.artifacts import Compute, PerItem, Publish
+from partgraph.pipeline.engine.artifacts import Compute, Publish
 from partgraph.pipeline.engine.flow import Run
 from partgraph.pipeline.engine.job import Job
 from partgraph.pipeline.engine.settings import Location, Locations
-from partgraph.pipeline.jobs.extraction import extract_graphs
-from partgraph.pipeline.jobs.learning import Chain, ModelTasks, Sample, collection
+from partgraph.pipeline.jobs.extraction import Extraction, uses_proposals
+from partgraph.pipeline.jobs.learning import Chain, ModelTasks, Sample
 from partgraph.pipeline.jobs.marks import Words
 from partgraph.pipeline.jobs.mining import mining_settings
 from partgraph.stages import evaluate_mining as stage
 from partgraph.stages.evaluate_mining import Case, Detections, Setup
+from partgraph.stages.extract import Extractor
 
 FILES = ("evaluation.json", "results", "report.html")
 TAU_FACTORS = (0.6, 0.85, 1.1, 1.5)
@@ -73,19 +73,26 @@ class EvaluateMiningJob(Job):
         classes = [self._cases(run, file) for file in files]
         negatives = self._negatives(run)
 
-        # One extraction for each camera, so that classes share their images and the negatives.
-        lenses = [self._lens(file) for file in files]
-        graphs = {}
-        for lens in dict.fromkeys(lenses):
-            groups = [cases for cases, seen in zip(classes, lenses, strict=True) if seen == lens]
-            items = {case.item.name: case.item for group in (*groups, negatives) for case in group}
-            inputs = Inputs(self.datasets[0], "image", tuple(items.values()))
-            graphs[lens] = extract_graphs(run, inputs, self.features, self.weights, *lens)
-
-        trials = [
-            _TrialTasks(graphs[lens], file, setup, settings, self.rivals)
-            for file, cases, lens in zip(files, classes, lenses, strict=True)
+        propose = uses_proposals(self.features, settings)
+        planned = [
+            (
+                file,
+                setup,
+                Extractor(self.features, self.weights, *lens, setup.scale() if propose else 1),
+            )
+            for file, cases, lens in zip(files, classes, map(self._lens, files), strict=True)
             for setup in self._setups(file, cases, negatives)
+        ]
+        # One extraction for each camera and scale, so that trials share their images.
+        extractions = {}
+        for extractor in dict.fromkeys(one for _, _, one in planned):
+            setups = [setup for _, setup, one in planned if one == extractor]
+            items = {c.item.name: c.item for one in setups for c in (*one.mined, *one.searched)}
+            inputs = Inputs(self.datasets[0], "image", tuple(items.values()))
+            extractions[extractor] = Extraction.of(run, inputs, extractor, propose)
+        trials = [
+            _TrialTasks(extractions[extractor], file, setup, settings, self.rivals)
+            for file, setup, extractor in planned
         ]
         growth = trials[0].growth() if self.sweep and settings.iterations else None
 
@@ -171,12 +178,12 @@ class _TrialTasks:
     """The tasks of one trial."""
 
     def __init__(
-        self, graphs: PerItem[Graph], file: TruthFile, setup: Setup, settings: Mining, rivals: bool
+        self, extraction: Extraction, file: TruthFile, setup: Setup, settings: Mining, rivals: bool
     ) -> None:
-        self.graphs, self.file, self.planned, self.settings = graphs, file, setup, settings
-        run, scenes = graphs.owner, partial(collection, graphs)
+        self.file, self.planned, self.settings = file, setup, settings
+        self.graphs, scenes, run = extraction.graphs, extraction.scenes, extraction.graphs.owner
         marked = [setup.template.item] if setup.template else []
-        sample = Sample(graphs, [case.item for case in setup.mined], settings.sample, marked)
+        sample = Sample(extraction, [case.item for case in setup.mined], settings.sample, marked)
         learning = ModelTasks(sample, setup.marks(), settings, uniform=setup.uniform, lenient=True)
         self.mined, [tasks] = learning.model, learning.classes.values()
         self.chain = tasks.chains[0]
@@ -191,7 +198,9 @@ class _TrialTasks:
             if not (first := self.chain.first.value):
                 return {}
             size = self.mined.value.classes[0].part_count
-            return stage.run_rivals(self.setup, scenes, settings, first, size)
+            return stage.run_rivals(
+                self.setup, scenes, settings, self.chain.start.in_images(first), size
+            )
 
         truth = [case.fingerprint for case in (*setup.mined, *setup.searched)]
         uses = {"detections": self.found, "truth": truth, "class": (file.group, file.name)}

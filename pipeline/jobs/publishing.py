@@ -5,6 +5,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from partgraph.core.annotation import AnnotationSet
+from partgraph.core.detection.marks import with_marks
 from partgraph.core.mining import Model
 from partgraph.data.annotations.coco import write_coco
 from partgraph.data.annotations.labels import Labels
@@ -21,11 +23,17 @@ DOUBTS_LISTED, DOUBTS_SAID = 20, 3
 """Least certain images in run.json, and in the closing summary."""
 
 
-def collect(job: LabelJob, found: PerItem[ImageDetections], model: Model) -> Result:
-    """The labels that pass the threshold."""
-    require_readable(found.over or found)
+def collect(
+    job: LabelJob, found: PerItem[ImageDetections], model: Model, marks: AnnotationSet | None = None
+) -> Result:
+    """The user's marks, and the model's labels that pass the threshold."""
+    require_readable(found.over[0])
     threshold = model.threshold if job.min_score is None else job.min_score
-    values, inputs = found.values(), found.inputs
+    values, inputs, said = found.values(), found.inputs, marks.by_image() if marks else {}
+    for item in (one for one in inputs.items if one.digest in said):
+        own = values[item.name]
+        final = with_marks(own.detections, said[item.digest], model)
+        values[item.name] = replace(own, detections=tuple(final))
     images = [values[i.name].labelled(i, threshold) for i in inputs.items if i.name in values]
     detector = Detector(model, job.weights)
     return Result(Labels(images, detector.categories), detector, threshold, inputs)

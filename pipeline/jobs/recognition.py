@@ -119,7 +119,7 @@ class RecognizeJob(MatchingJob):
         shapes: PerItem[Shape] = PerItem(run, "extract", Shape, inputs, extract, uses)
         uses = {"version": shape.VERSION, "index": stored, "method": method, "top": self.top}
         match = partial(rank, gallery, method, self.top)
-        found: PerItem[Ranking] = PerItem(run, "recognize", Ranking, inputs, match, uses, shapes)
+        found: PerItem[Ranking] = PerItem(run, "recognize", Ranking, inputs, match, uses, [shapes])
 
         def collect() -> Recognitions:
             require_readable(shapes)

@@ -1,0 +1,109 @@
+"""The classifier of candidates: kernel ridge regression, with one output for each class."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from partgraph.core.arrays import Array
+from partgraph.core.tuning import CandidateSettings
+
+ROWS_AT_ONCE = 2048
+"""Of the kernel matrix, for an image of many windows."""
+
+
+@dataclass(frozen=True)
+class FeatureSpace:
+    """Where candidates are compared. It is learned from the folder, without its marks.
+
+    Attributes:
+        centre: (D,) the mean of the blocks of features, side by side.
+        projection: (D, d) onto the principal components.
+        objectness: That of the marked objects. Candidates with less weigh less.
+    """
+
+    centre: Array
+    projection: Array
+    objectness: float
+    settings: CandidateSettings
+
+    def standardised(self, features: Sequence[Array]) -> Array:
+        """(n, D) the blocks centred, and each at the length of its weight."""
+        ends = np.cumsum([block.shape[1] for block in features])
+        blocks = np.split(np.hstack(features, dtype=np.float32) - self.centre, ends[:-1], axis=1)
+        for block, weight in zip(blocks, self.settings.block_weights, strict=True):
+            block *= weight / (np.linalg.norm(block, axis=1, keepdims=True) + 1e-9)
+        return np.hstack(blocks)
+
+    def embed(self, features: Sequence[Array], objectness: Array) -> Array:
+        """(n, d + 1) each candidate's coordinates, and then its weight."""
+        gain = np.minimum(objectness - self.objectness, self.settings.max_objectness_gain)
+        weights = np.exp(self.settings.objectness_power * gain, dtype=np.float32)
+        return np.column_stack([self.standardised(features) @ self.projection, weights])
+
+    def similarity(self, first: Array, second: Array) -> Array:
+        """(n, m) from 0 to 1, how alike embedded candidates look.
+
+        A narrow Gaussian tells classes apart, and one of twice its width reaches from a single
+        mark to the rest of its class.
+        """
+        first, second = first[:, :-1], second[:, :-1]
+        wide = (2 * first) @ second.T
+        wide -= np.square(first).sum(axis=1)[:, None]
+        wide -= np.square(second).sum(axis=1)
+        wide *= self.settings.sharpness / 4
+        np.exp(wide, out=wide)
+        narrow = np.square(np.square(wide))
+        narrow *= 1 - self.settings.wide_share
+        narrow += self.settings.wide_share * wide
+        return np.asarray(narrow)
+
+    def kernel(self, first: Array, second: Array) -> Array:
+        """(n, m) the similarity, times both candidates' weights."""
+        values = self.similarity(first, second)
+        values *= first[:, -1:]
+        values *= second[:, -1]
+        return values
+
+
+@dataclass(frozen=True)
+class Classifier:
+    """Gives a candidate about 1 for its class if it is like a mark, and 0 if it is like none.
+
+    Attributes:
+        support: (N, d + 1) the embedded candidates that it learned from.
+        coefficients: (N, C) a column for each of the model's classes.
+        thresholds: (C,) the output that scores 0.5.
+        box_offsets: (C, 4) how the user draws each class against the network: the centre's shift
+            as a share of each side, and the log of each side's ratio.
+    """
+
+    space: FeatureSpace
+    support: Array
+    coefficients: Array
+    thresholds: Array
+    box_offsets: Array
+
+    def outputs(self, embedded: Array) -> Array:
+        """(n, C) for embedded candidates."""
+        chunks = np.array_split(embedded, len(embedded) // ROWS_AT_ONCE + 1)
+        kernels = (self.space.kernel(chunk, self.support) for chunk in chunks)
+        return np.concatenate([kernel @ self.coefficients for kernel in kernels])
+
+    def scores(self, outputs: Array) -> Array:
+        """(n, C) outputs on the scale of 0 to 1."""
+        odds = (np.maximum(outputs, 0) / self.thresholds) ** self.space.settings.score_power
+        return np.asarray(odds / (1 + odds))
+
+
+def pooled(outputs: Array, settings: CandidateSettings) -> Array:
+    """(n, C) positive outputs, raised where look-alike classes have split an object's evidence."""
+    own = np.maximum(outputs, 1e-4)
+    total = np.maximum(outputs.sum(axis=1, keepdims=True), 1e-4)
+    return np.asarray(own * (total / own.max(axis=1, keepdims=True)) ** settings.pooling)
+
+
+def as_drawn(found: Array, offsets: Array) -> Array:
+    """(n, 4) the network's boxes as the user would draw them, by `Classifier.box_offsets`."""
+    sides = found[:, 2:] * np.exp(offsets[..., 2:])
+    return np.hstack([found[:, :2] + found[:, 2:] * (0.5 + offsets[..., :2]) - sides / 2, sides])

@@ -1,0 +1,76 @@
+"""An image's candidates: its likelier proposals, each with features from both networks."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from partgraph.core import boxes
+from partgraph.core.arrays import Array
+from partgraph.core.proposals import Proposals
+from partgraph.core.tiles import TileSums
+from partgraph.core.tuning import CandidateSettings
+
+ROWS_AT_ONCE = 256
+"""Of the table of overlaps, which is too large to hold for an image of many windows."""
+
+
+@dataclass(frozen=True)
+class Candidates:
+    """Boxes that may hold an object, the likeliest first.
+
+    Attributes:
+        boxes: (n, 4) in pixels.
+        features: Three (n, D) blocks: OWL-ViT's embedding, the mean token towards the box's
+            centre, and the contrast between the tokens in the box and those round it.
+        objectness: (n,) log odds of being an object of any class, up to a constant.
+    """
+
+    boxes: Array
+    features: tuple[Array, ...]
+    objectness: Array
+
+    def __len__(self) -> int:
+        return len(self.boxes)
+
+    def take(self, rows: Array | slice) -> "Candidates":
+        """Only these rows."""
+        features = tuple(block[rows] for block in self.features)
+        return Candidates(self.boxes[rows], features, self.objectness[rows])
+
+
+def describe(proposals: Proposals, tiles: TileSums, settings: CandidateSettings) -> Candidates:
+    """All of an image's proposals, as candidates."""
+    found = proposals.boxes
+    centres, sides = found[:, :2] + found[:, 2:] / 2, np.maximum(found[:, 2:], tiles.tile / 2)
+    core, _ = tiles.means(centres, settings.core * sides)
+    inside, area = tiles.means(centres, sides)
+    wide, whole = tiles.means(
+        centres, np.maximum(settings.ring * sides, found[:, 2:] + settings.ring * tiles.tile)
+    )
+    # The half tile more takes the contrast to 0 where a box fills the image and has no ring.
+    contrast = ((inside - wide) * whole / (whole - area + 0.5))[:, :-1]
+    cues = [
+        proposals.objectness,
+        *_neighbourhood(proposals),
+        np.linalg.norm(contrast, axis=1),
+    ]
+    objectness = np.array(settings.cue_weights, np.float32) @ np.array(cues, np.float32)
+    features = proposals.embeddings, (core + inside)[:, :-1] / 2, contrast
+    return Candidates(found, features, objectness).take(np.argsort(-objectness, kind="stable"))
+
+
+def likelier(candidates: Candidates, settings: CandidateSettings) -> Candidates:
+    """Those that are worth a score."""
+    return candidates.take(slice(int(np.ceil(settings.kept_share * len(candidates)))))
+
+
+def _neighbourhood(proposals: Proposals) -> tuple[Array, Array]:
+    """The best objectness among the boxes that agree with each, and the log of their number."""
+    best, counts = [], []
+    for start in range(0, len(proposals.boxes), ROWS_AT_ONCE):
+        rows = slice(start, start + ROWS_AT_ONCE)
+        agree = boxes.overlaps(proposals.boxes[rows], proposals.boxes) > 0.5
+        others = np.where(agree, proposals.objectness, -np.inf).max(axis=1)
+        best.append(np.maximum(others, proposals.objectness[rows]))
+        counts.append(np.maximum(agree.sum(axis=1), 1))
+    return np.concatenate(best), np.log(np.concatenate(counts))

@@ -1,0 +1,236 @@
+"""Learn from a collection which candidates are objects, and crop those that patterns grow from."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from itertools import chain, zip_longest
+
+import numpy as np
+
+from partgraph.core import boxes, transforms
+from partgraph.core.annotation import Annotation, AnnotationSet
+from partgraph.core.arrays import Array, Box
+from partgraph.core.classifier import Classifier, FeatureSpace
+from partgraph.core.detection import crops, examples, self_training
+from partgraph.core.detection.candidates import Candidates, describe, likelier
+from partgraph.core.detection.crops import Crop
+from partgraph.core.detection.samples import ImageMarks, nearest, spaced
+from partgraph.core.detection.self_training import TrainingImage
+from partgraph.core.model import ClassModel
+from partgraph.core.scene import Collection, Scene, SceneList
+from partgraph.core.tiles import TileSums
+from partgraph.core.tuning import CandidateSettings
+
+MAX_ROUNDS = 4
+"""Of self-training. Later ones add mostly mistakes."""
+
+COMPONENTS, SPACE_SAMPLES = 256, 2400
+"""The dimensions that candidates are compared in, and the candidates that those are found from."""
+
+TRAINING_CANDIDATES = 800
+"""The most that training keeps of an image, beside those on its marks."""
+
+MAX_CROPS = 40
+"""The marks of a class, and its sure objects, that its patterns learn from."""
+
+IMAGES_AT_ONCE = 16
+"""Whose candidates are all held, before those on the marks are picked out."""
+
+
+@dataclass(frozen=True)
+class ClassCrops:
+    """The graphs that one class's patterns are mined from.
+
+    Attributes:
+        marks: As the user gave them, or the one that was chosen.
+        examples: The first of them in their crops' coordinates, on scenes "0", "1" and so on.
+        crops: Of the examples, and then of the sure objects.
+    """
+
+    marks: tuple[Annotation, ...]
+    examples: tuple[Annotation, ...]
+    crops: tuple[Crop, ...]
+    tiles: int
+
+    def scenes(self) -> SceneList:
+        """The collection for the miner."""
+        return SceneList([Scene(one.graph) for one in self.crops])
+
+    def in_images(self, model: ClassModel) -> ClassModel:
+        """A model that was mined from these, back in the coordinates of the marks."""
+        each = zip(model.prototypes, self.crops, self.marks, strict=False)
+        prototypes = tuple(crops.moved_prototype(one, c.frame, mark) for one, c, mark in each)
+        return replace(model, prototypes=prototypes, extra_examples=self.marks[len(prototypes) :])
+
+
+@dataclass(frozen=True)
+class Classified:
+    """The classifier and each class's crops. A class that no candidate stands for has none."""
+
+    classifier: Classifier | None
+    classes: tuple[ClassCrops | None, ...]
+
+
+def classify(
+    collection: Collection,
+    marks: AnnotationSet,
+    rounds: int,
+    sample: int,
+    negatives: Collection | None = None,
+) -> Classified:
+    """Train on the marks and the unlabelled scenes. With no marks, it chooses an example.
+
+    Args:
+        rounds: Of self-training.
+        sample: The most scenes to read, of the marked ones and of the others.
+    """
+    tuning = CandidateSettings()
+    seen = _read(collection, marks, sample, tuning)
+    if len(seen) < 2:
+        return Classified(None, (None,) * max(len(marks.categories), 1))
+    space = _feature_space([candidates for candidates, _ in seen.values()], tuning)
+    if not marks.objects:
+        marks = replace(marks, objects=(examples.typical_object(seen, space),))
+    classes = [_usable(marks.of(name), seen) for name in marks.categories]
+    if not any(classes):
+        return Classified(None, (None,) * len(classes))
+
+    known = _by_image(marks, classes)
+    space = replace(space, objectness=_marked_objectness(known, seen))
+    images = [
+        TrainingImage(one.boxes, space.embed(one.features, one.objectness), known[name])
+        for name, (one, _) in seen.items()
+    ]
+    absent = _read(negatives, AnnotationSet(), sample, tuning) if negatives else {}
+    embedded = [space.embed(one.features, one.objectness) for one, _ in absent.values()]
+    classifier, sure = self_training.train(space, images, len(classes), rounds, embedded)
+
+    names, cropped = list(seen), []
+    for k, (name, usable) in enumerate(zip(marks.categories, classes, strict=True)):
+        found = [Annotation(names[o.image], boxes.of_row(o.box)) for o in sure if o.category == k]
+        cropped.append(_crops(collection, marks.of(name), usable, found) if usable else None)
+    return Classified(classifier, tuple(cropped))
+
+
+_Seen = dict[str, tuple[Candidates, tuple[int, int]]]
+"""Each image's candidates and size, by name."""
+
+
+def _read(
+    collection: Collection, marks: AnnotationSet, most: int, settings: CandidateSettings
+) -> _Seen:
+    """Up to `most` marked scenes, shared out among the classes, and the first `most` of all."""
+    kinds = [[one.image for one in marks.of(name)] for name in marks.categories]
+    kinds += [[one.image for one in marks.rejected], list(marks.complete)]
+    marked = list(dict.fromkeys(filter(None, chain.from_iterable(zip_longest(*kinds)))))
+    names = collection.names
+    wanted, unread = {*marked[:most], *names[:most]}, {*marked[most:]}
+    indices = [k for k, name in enumerate(names) if name in wanted and name not in unread]
+    drawn: dict[str, list[Box]] = defaultdict(list)
+    for one in (*marks.objects, *marks.rejected):
+        drawn[one.image] += [one.box] if one.box else []
+    seen = {}
+    for start in range(0, len(indices), IMAGES_AT_ONCE):
+        some = indices[start : start + IMAGES_AT_ONCE]
+        for k, each in zip(some, collection.map(partial(_describe, settings), some), strict=True):
+            if each is not None:
+                candidates, size = each
+                kept = nearest(candidates.boxes, np.reshape(drawn[names[k]], (-1, 4)))
+                kept[: min(len(likelier(candidates, settings)), TRAINING_CANDIDATES)] = True
+                seen[names[k]] = candidates.take(kept), size
+    return seen
+
+
+def _describe(
+    settings: CandidateSettings, scene: Scene
+) -> tuple[Candidates, tuple[int, int]] | None:
+    if not len(scene.graph) or scene.proposals is None:
+        return None
+    found = describe(scene.proposals, TileSums(scene.graph), settings)
+    compact = tuple(block.astype(np.float16) for block in found.features)
+    return replace(found, features=compact), scene.graph.size
+
+
+def _feature_space(images: Sequence[Candidates], settings: CandidateSettings) -> FeatureSpace:
+    from scipy.linalg import eigh
+
+    count = -(-SPACE_SAMPLES // len(images))
+    some = [one.take(spaced(np.arange(-(-len(one) // 3)), count)) for one in images]
+    features = [np.concatenate(blocks) for blocks in zip(*(o.features for o in some), strict=True)]
+    means = [[block.mean(axis=0, dtype=np.float32) for block in one.features] for one in images]
+    centre = np.mean([np.hstack(row) for row in means], axis=0)
+    centre[-features[-1].shape[1] :] = 0  # A contrast has its own origin.
+    clearest = float(np.median([one.objectness[0] for one in images]))
+    space = FeatureSpace(centre, np.empty((0, 0)), clearest, settings)
+    rows = space.standardised(features)
+    rows -= rows.mean(axis=0)
+    last = len(centre) - 1
+    _, axes = eigh(rows.T @ rows, subset_by_index=(max(last + 1 - COMPONENTS, 0), last))
+    return replace(space, projection=np.ascontiguousarray(axes))
+
+
+def _usable(marks: Sequence[Annotation], seen: _Seen) -> dict[int, Annotation]:
+    """A class's marks that have boxes, by index; none unless a candidate stands for one."""
+    read = ((k, mark) for k, mark in enumerate(marks) if mark.image in seen)
+    boxed = {k: examples.with_box(mark, seen[mark.image][0]) for k, mark in read}
+    if not any(examples.is_proposed(mark, *seen[mark.image]) for mark in boxed.values()):
+        return {}
+    return {k: mark for k, mark in boxed.items() if mark.box}
+
+
+def _by_image(
+    marks: AnnotationSet, classes: Sequence[Mapping[int, Annotation]]
+) -> dict[str, ImageMarks]:
+    """What is known of each image, marked or not."""
+    index = {name: k for k, name in enumerate(marks.categories)} | {"": -1}
+    objects, rejected = defaultdict(list), defaultdict(list)
+    for k, usable in enumerate(classes):
+        for mark in usable.values():
+            objects[mark.image].append((mark.box, k))
+    for mark in marks.rejected:
+        if mark.category in index:
+            rejected[mark.image].append((mark.box, index[mark.category]))
+
+    def arrays(pairs: Sequence[tuple[Box | None, int]]) -> tuple[Array, Array]:
+        found = np.array([box for box, _ in pairs], float).reshape(-1, 4)
+        return found, np.array([k for _, k in pairs], int)
+
+    complete = set(marks.complete)
+    known = {
+        name: ImageMarks(*arrays(objects[name]), *arrays(rejected[name]), name in complete)
+        for name in {*objects, *rejected, *complete}
+    }
+    return defaultdict(ImageMarks, known)
+
+
+def _marked_objectness(known: Mapping[str, ImageMarks], seen: _Seen) -> float:
+    values = []
+    for name, (candidates, _) in seen.items():
+        fits = boxes.overlaps(known[name].boxes, candidates.boxes) + 0.02 * candidates.objectness
+        values += candidates.objectness[fits.argmax(axis=1)].tolist()
+    return float(np.median(values))
+
+
+def _crops(
+    collection: Collection,
+    marks: Sequence[Annotation],
+    usable: Mapping[int, Annotation],
+    sure: Sequence[Annotation],
+) -> ClassCrops:
+    own = list(usable.values())[:MAX_CROPS]
+    objects = [*own, *sure[:MAX_CROPS]]
+    index = {name: k for k, name in enumerate(collection.names)}
+    tiles, made = collection.gather(partial(_crop, objects), [index[o.image] for o in objects])
+    moved = [
+        replace(crops.moved_mark(mark, transforms.invert(one.frame)), image=str(k))
+        for k, (mark, one) in enumerate(zip(own, made, strict=False))
+    ]
+    order = [*usable, *(k for k in range(len(marks)) if k not in usable)]
+    return ClassCrops(tuple(marks[k] for k in order), tuple(moved), made, tiles)
+
+
+def _crop(objects: Sequence[Annotation], scenes: list[Scene]) -> tuple[int, tuple[Crop, ...]]:
+    count = crops.tile_count(TileSums(scenes[0].graph), objects[0])
+    both = zip(scenes, objects, strict=True)
+    return count, tuple(crops.crop(TileSums(s.graph), one.box, count) for s, one in both if one.box)

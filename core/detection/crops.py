@@ -1,0 +1,131 @@
+"""Each candidate as a small graph in its own frame, and the search for patterns in such graphs."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from partgraph.core import boxes, transforms
+from partgraph.core.annotation import Annotation
+from partgraph.core.arrays import Array, Box
+from partgraph.core.detection.region_search import RegionSearch
+from partgraph.core.graph import Graph
+from partgraph.core.mining.search import Placement
+from partgraph.core.mining.settings import Mining
+from partgraph.core.model import ClassModel, Prototype, Region
+from partgraph.core.scene import Scene
+from partgraph.core.tiles import TileSums
+from partgraph.core.transforms import UPRIGHT, Pose
+
+CONTEXT = 0.2
+"""A crop's margin, as a share of its box's size. Objectness learns from it where objects end."""
+
+CELL = 14
+"""The side of a tile in a crop's own coordinates."""
+
+MIN_TILES, MAX_TILES, MAX_TILES_FOR_POINTS = 49, 144, 400
+"""In a crop. Time is in proportion, and points need the finer grid."""
+
+
+@dataclass(frozen=True)
+class Crop:
+    """A box and its margin, as tiles.
+
+    Attributes:
+        graph: Row 3 of its geometry says whether each tile may hold a part.
+        frame: From the graph's coordinates to the image's.
+    """
+
+    graph: Graph
+    frame: Array
+
+
+def tile_count(tiles: TileSums, example: Annotation) -> int:
+    """The tiles that suit the crops of a class: as many as its example has."""
+    assert example.box is not None
+    most = MAX_TILES if example.points is None else MAX_TILES_FOR_POINTS
+    count = boxes.area(_region(example.box, tiles)) / tiles.tile.prod()
+    return int(np.clip(count, MIN_TILES, most))
+
+
+def crop(tiles: TileSums, box: Box, count: int) -> Crop:
+    """A box as about `count` tiles, resampled from the image's own. No network runs."""
+    region = _region(box, tiles)
+    sides = np.array(region[2:])
+    cells = np.clip(np.rint(sides * np.sqrt(count / sides.prod())), 3, count // 3).astype(int)
+    frame = np.column_stack([np.diag(sides / cells / CELL), region[:2]])
+    points = (np.indices(cells[::-1]).reshape(2, -1)[::-1].T + 0.5) * CELL
+    centres = transforms.apply(frame, points)
+    values, _ = tiles.means(centres, np.maximum(sides / cells, tiles.tile))
+    tokens = values[:, :-1] / np.linalg.norm(values[:, :-1], axis=1, keepdims=True)
+    inside = (np.abs(centres - boxes.centre(box)) <= (box[2:] + sides / cells) / 2).all(axis=1)
+    saliency = values[:, -1] / values[:, -1].mean()
+    geometry = np.array([*points.T, saliency, inside], np.float32)
+    size = int(cells[0] * CELL), int(cells[1] * CELL)
+    return Crop(Graph(tiles.graph.schema, tokens, geometry, size), frame)
+
+
+def _region(box: Box, tiles: TileSums) -> Box:
+    inside = boxes.clipped(box, tiles.graph.size)
+    margin = max(CONTEXT * np.sqrt(boxes.area(inside)), 1)
+    return boxes.clipped(boxes.padded(inside, margin), tiles.graph.size)
+
+
+def moved_mark(mark: Annotation, transform: Array) -> Annotation:
+    """A mark in other coordinates."""
+    points = None if mark.points is None else transforms.apply(transform, mark.points)
+    return replace(mark, box=mark.box and transforms.carry_box(transform, mark.box), points=points)
+
+
+def moved_prototype(prototype: Prototype, frame: Array, example: Annotation) -> Prototype:
+    """A prototype that was mined in a crop, on its `example` in the image."""
+    surface = prototype.surface
+    return replace(
+        prototype,
+        example=example,
+        layout=transforms.apply(frame, prototype.layout),
+        box=transforms.carry_box(frame, prototype.box),
+        growth_mask=None,
+        surface=surface and replace(surface, points=transforms.apply(frame, surface.points)),
+    )
+
+
+class CropSearch(RegionSearch):
+    """The object is known to fill the crop, so parts stay off its neighbours."""
+
+    def growth_region(self, scene: Scene, marked: Array, box: Box | None) -> Region:
+        assert box is not None
+        return Region(box, np.isin(np.arange(len(scene.graph)), marked))
+
+    def growth_masks(
+        self,
+        prototype: Prototype,
+        graphs: Sequence[Graph],
+        carriers: Sequence[Array],
+        settings: Mining,
+        /,
+    ) -> list[Array]:
+        masks = super().growth_masks(prototype, graphs, carriers, settings)
+        return [mask & _inside(graph) for mask, graph in zip(masks, graphs, strict=True)]
+
+    def locate(
+        self, model: ClassModel, graph: Graph, free: Array | None = None, rotate: bool = False
+    ) -> Placement:
+        return super().locate(model, graph, _inside(graph) if free is None else free, rotate)
+
+    def choices(
+        self, model: ClassModel, graph: Graph, costs: Sequence[Array], rotate: bool
+    ) -> list[tuple[int, Pose]]:
+        """Without points to place: the likeliest prototype, upright or as its parts suggest."""
+        if model.point_count:
+            return super().choices(model, graph, costs, rotate)
+        index = int(np.argmin([cost.min(axis=1).mean() for cost in costs]))
+        layout, found = model.prototypes[index].layout, graph.points[costs[index].argmin(axis=1)]
+        agreement = (found - found.mean(axis=0)).T @ layout
+        poses = self.poses(model.settings.mirror, rotate)
+        pose = max(poses, key=lambda pose: float(np.vdot(pose.transform[:, :2], agreement)))
+        return [(index, each) for each in dict.fromkeys([UPRIGHT, pose])]
+
+
+def _inside(graph: Graph) -> Array:
+    return np.asarray(graph.geometry[3] > 0)
