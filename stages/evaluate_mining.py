@@ -1,6 +1,6 @@
 """One trial of `evaluate mining`: detect in a class's other images, and score that."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
@@ -22,15 +22,17 @@ from partgraph.core.model import ClassModel
 from partgraph.core.pattern import DUMMY, Pattern
 from partgraph.core.scene import Collection, Scene
 from partgraph.core.windows import scale_for
+from partgraph.data.annotations.labels import Category
 from partgraph.data.inputs.images import decode_mask, image_size
 from partgraph.data.inputs.items import Item
 from partgraph.data.inputs.sources import Source, pictures
 
 VERSION = 1
+FILES = ("evaluation.json", "results", "report.html")
 RATIO_IMAGES = 12
 """Without negatives, the energy ratio comes from this many tested images."""
 WORST_SHOWN = 4
-"""Pictures of each class in the report."""
+"""Pictures of each class, or each scene set, in the report."""
 
 Scenes = Callable[[Sequence[Item]], Collection]
 Detections = list[list[Detection]]
@@ -198,9 +200,6 @@ def score(
 
 def draw_worst(setup: Setup, found: Detections, trial: MiningTrial) -> list[tuple[str, Any]]:
     """Captions and pictures of a trial's worst results, with the true boxes in white."""
-    import cv2
-
-    from partgraph.data.report.drawing import draw_detections
 
     def merit(number: int) -> tuple[float, float]:
         scores = trial.images[setup.tested[number].name]
@@ -210,13 +209,27 @@ def draw_worst(setup: Setup, found: Detections, trial: MiningTrial) -> list[tupl
     drawn = []
     for number in sorted(present, key=merit)[:WORST_SHOWN]:
         case = setup.tested[number]
-        for _, picture in pictures([case.item], 320):
-            pixels = picture.pixels.copy()
-            for box in np.multiply(case.labels.boxes, pixels.shape[1] / picture.size[0]):
-                cv2.rectangle(pixels, box.round().astype(int).tolist(), (255, 255, 255), 2)
-            image = draw_detections(replace(picture, pixels=pixels), found[number][:1])
+        for image in draw_over_truth(case.item, case.labels.boxes, found[number][:1]):
             drawn.append((f"{setup.category}: {case.name}", image))
     return drawn
+
+
+def draw_over_truth(
+    item: Item,
+    true_boxes: Sequence[Box],
+    found: Sequence[Detection],
+    categories: Sequence[Category] = (),
+) -> Iterator[Any]:
+    """A small picture of the detections over the true boxes, in white, if the item can be read."""
+    import cv2
+
+    from partgraph.data.report.drawing import draw_detections
+
+    for _, picture in pictures([item], 320):
+        pixels = picture.pixels.copy()
+        for box in np.multiply(true_boxes, pixels.shape[1] / picture.size[0]):
+            cv2.rectangle(pixels, box.round().astype(int).tolist(), (255, 255, 255), 2)
+        yield draw_detections(replace(picture, pixels=pixels), found, categories)
 
 
 def _positions(scene: Scene) -> Array:

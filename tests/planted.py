@@ -22,7 +22,7 @@ QUICK = {"max_parts": 14, "template_parts": 10, "additions": 2, "rotate": False,
 COMMAND = [sys.executable, "-m", "partgraph.pipeline"]
 
 
-def _blotches(rng, size, count):
+def blotches(rng, size, count):
     image = np.full((size[1], size[0], 3), 128, np.uint8)
     for _ in range(count):
         centre, axes = rng.integers(0, size).tolist(), rng.integers(2, 9, 2).tolist()
@@ -42,10 +42,10 @@ def point(number):
 
 
 def scene(number, card=True):
-    image = _blotches(np.random.default_rng([2, number]), SIZE, 25)
+    image = blotches(np.random.default_rng([2, number]), SIZE, 25)
     if card:
         x, y, width, height = box(number)
-        image[y : y + height, x : x + width] = _blotches(np.random.default_rng(0), CARD, 70)
+        image[y : y + height, x : x + width] = blotches(np.random.default_rng(0), CARD, 70)
     return cv2.GaussianBlur(image, (0, 0), 0.7)
 
 

@@ -2,7 +2,7 @@
 
 import posixpath
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -10,8 +10,9 @@ import numpy as np
 from partgraph.core.arrays import Box
 from partgraph.core.errors import InputError
 from partgraph.core.evaluation.protocol import ImageTruth
-from partgraph.data.annotations.coco import coco_categories
-from partgraph.data.annotations.labels import LabelledImage
+from partgraph.data.annotations.coco import coco_categories, read_coco
+from partgraph.data.annotations.labels import LabelledImage, Labels
+from partgraph.data.annotations.marked import tidy
 from partgraph.data.files import locations
 from partgraph.data.files.text import read_file, read_json
 
@@ -47,28 +48,70 @@ class TruthFile:
         return f"{self.folder}/{name}" if name in self.beside else None
 
 
-def find_truth(dataset: str, file_name: str) -> list[TruthFile]:
-    """The categories that have objects in the truth files at or below `dataset`."""
+@dataclass(frozen=True)
+class TruthFolder:
+    """A folder that holds a truth file.
+
+    Attributes:
+        relative: Its path within the data set; empty if it is the data set.
+        beside: The names of the files and folders in it.
+    """
+
+    location: str
+    relative: str
+    beside: frozenset[str]
+
+    @property
+    def name(self) -> str:
+        """What to call it in a table."""
+        return self.relative or posixpath.basename(self.location)
+
+    @property
+    def shown(self) -> str:
+        """Its whole location, fit to print."""
+        return locations.without_password(self.location)
+
+
+def truth_folders(dataset: str, file_name: str) -> list[TruthFolder]:
+    """The folders at or below `dataset` that hold a file of this name."""
     files = locations.list_files(dataset)
     folders = [posixpath.dirname(f) for f in sorted(files) if posixpath.basename(f) == file_name]
     if not folders:
         raise InputError(f"There is no {file_name} in {dataset} or below it; name it with --truth.")
-    group, found = posixpath.basename(dataset), []
+    found = []
     for relative in folders:
         folder, prefix = posixpath.join(dataset, relative).rstrip("/"), posixpath.join(relative, "")
         below = (name.removeprefix(prefix) for name in files if name.startswith(prefix))
         beside = frozenset(name.partition("/")[0] for name in below)
-        location = f"{folder}/{file_name}"
+        found.append(TruthFolder(folder, relative, beside))
+    return found
+
+
+def read_truth(location: str) -> Labels:
+    """All the classes of a truth file, with their names spelled as those of marks are."""
+    truth = read_coco(read_file(location), location)
+    images = []
+    for image in truth.images:
+        objects = (replace(one, category=tidy(one.category)) for one in image.detections)
+        images.append(replace(image, detections=tuple(objects)))
+    return Labels(images, tuple(replace(one, name=tidy(one.name)) for one in truth.categories))
+
+
+def find_truth(dataset: str, file_name: str) -> list[TruthFile]:
+    """The categories that have objects in the truth files at or below `dataset`."""
+    group, found = posixpath.basename(dataset), []
+    for folder in truth_folders(dataset, file_name):
+        location = f"{folder.location}/{file_name}"
         document = read_json(read_file(location), location)
         categories = coco_categories(document, location)
         image_ids = [image["id"] for image in document["images"]]
         used = (entry for entry in document["annotations"] if not int(entry.get("iscrowd") or 0))
         ids = {str(key): key for key in (entry.get("category_id", 1) for entry in used)}.values()
         for labels, category_id in zip(categories, ids, strict=False):
-            name = relative or group
+            name = folder.name
             if len(categories) > 1:
-                name = posixpath.join(relative, labels.categories[0].name)
-            place = group, name, folder, beside
+                name = posixpath.join(folder.relative, labels.categories[0].name)
+            place = group, name, folder.location, folder.beside
             found.append(TruthFile(*place, labels.images, image_ids, category_id))
     return found
 

@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from partgraph.pipeline.cli.mining import Weights
+from partgraph.pipeline.cli.mining import Complete, Weights
 from partgraph.pipeline.cli.options import (
     Cache,
     Output,
@@ -27,6 +27,15 @@ def evaluate_mining(
     output: Output,
     classes: Annotated[str | None, option("A,B,...", "Only these classes.")] = None,
     truth: Annotated[str | None, option("NAME", "The COCO file. Default: truth.json.")] = None,
+    annotation: Annotated[
+        list[str] | None,
+        option("NAME", "Mine all classes at once from this file in each data set's folder."),
+    ] = None,
+    complete: Complete = False,
+    leave_out: Annotated[
+        list[str] | None,
+        option("NAME", "Also leave the images that this file marks out of scoring."),
+    ] = None,
     templates: Annotated[
         int | None, option("N", "Mine from each of a class's first N images. Default: 3.")
     ] = None,
@@ -64,7 +73,7 @@ def evaluate_mining(
     workers: Workers = None,
     scheduler: Scheduler = None,
 ) -> None:
-    """Mine labelled classes from a few templates each, and score the results.
+    """Mine labelled data sets, from templates or an annotation, and score the results.
 
     Example: partgraph evaluate mining willow -o scores --features sift
     """

@@ -33,6 +33,9 @@ Weights = Annotated[
     str | None, option("DIR", "A folder with DINOv2's model.safetensors, to download nothing.")
 ]
 Stride = Annotated[int | None, option("N", "Use every Nth frame or file.")]
+Complete = Annotated[
+    bool, typer.Option("--complete", help="Each image that has a mark has all its objects marked.")
+]
 Features = Annotated[
     str | None, option("NAME", "patches (default), sift, edges, edges3d or graphs.")
 ]
@@ -57,10 +60,7 @@ def mine(
     category: Annotated[
         str | None, option("NAME", "The class of --box; keeps only that class of an annotation.")
     ] = None,
-    complete: Annotated[
-        bool,
-        typer.Option("--complete", help="Each image that has a mark has all its objects marked."),
-    ] = False,
+    complete: Complete = False,
     features: Features = None,
     preset: Annotated[str | None, option("NAME", "default, fast or paper.")] = None,
     iterations: Annotated[

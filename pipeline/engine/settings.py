@@ -42,6 +42,9 @@ Location = Annotated[str, BeforeValidator(_locate)]
 Locations = Annotated[tuple[Location, ...], BeforeValidator(_listed)]
 """One `Location`, or several."""
 
+FileNames = Annotated[tuple[Annotated[str, BeforeValidator(str)], ...], BeforeValidator(_listed)]
+"""One path or several, left relative, to be looked for in other folders."""
+
 Images = Annotated[Any, BeforeValidator(_locate), PlainSerializer(_path_or_mark)]
 """A `Location`, or objects in memory."""
 

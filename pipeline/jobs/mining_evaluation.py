@@ -1,4 +1,7 @@
-"""`evaluate mining`: mine labelled classes from a few templates each, and score the results."""
+"""`evaluate mining`: mine labelled classes from a few templates each, and score the results.
+
+With an annotation, the job is that of `scene_evaluation` instead.
+"""
 
 import json
 import math
@@ -8,13 +11,14 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, Self, overload
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from partgraph.core.errors import InputError
 from partgraph.core.evaluation import protocol
 from partgraph.core.evaluation.protocol import METRICS, Scores, Start
+from partgraph.core.evaluation.scene_sets import SceneEvaluation
 from partgraph.core.evaluation.trials import MiningEvaluation, MiningTrial
 from partgraph.core.features import front_end
 from partgraph.core.mining import Mining
@@ -27,19 +31,23 @@ from partgraph.data.inputs.listing import Inputs
 from partgraph.pipeline.engine.artifacts import Compute, Publish
 from partgraph.pipeline.engine.flow import Run
 from partgraph.pipeline.engine.job import Job
-from partgraph.pipeline.engine.settings import Location, Locations
+from partgraph.pipeline.engine.settings import FileNames, Location, Locations
 from partgraph.pipeline.jobs.extraction import Extraction, uses_proposals
 from partgraph.pipeline.jobs.learning import Chain, ModelTasks, Sample
 from partgraph.pipeline.jobs.marks import Words
 from partgraph.pipeline.jobs.mining import mining_settings
+from partgraph.pipeline.jobs.scene_evaluation import SceneProtocol, plan_scenes
 from partgraph.stages import evaluate_mining as stage
-from partgraph.stages.evaluate_mining import Case, Detections, Setup
+from partgraph.stages.evaluate_mining import FILES, Case, Detections, Setup
 from partgraph.stages.extract import Extractor
 
-FILES = ("evaluation.json", "results", "report.html")
+TEMPLATES_ONLY = "classes", "templates", "start", "split", "negatives", "mix", "rivals", "uniform"
+"""The settings that mean nothing with an annotation."""
+PASSED_TO_MINE = "complete", "features", "weights", "preset", "iterations", "tau", "mining"
 TAU_FACTORS = (0.6, 0.85, 1.1, 1.5)
 """The plot of growth mines again with tau at these multiples of a part's mean penalty."""
 
+Paths = str | os.PathLike[str] | Sequence[str | os.PathLike[str]]
 Lens = tuple[Camera | None, depth.Unit]
 
 
@@ -51,6 +59,9 @@ class EvaluateMiningJob(Job):
     datasets: Locations = Field(min_length=1)
     classes: Words = ()
     truth: str = "truth.json"
+    annotation: FileNames = ()
+    complete: bool = False
+    leave_out: FileNames = ()
     templates: int = Field(3, ge=1)
     start: Start = "box"
     split: bool = False
@@ -66,7 +77,24 @@ class EvaluateMiningJob(Job):
     tau: float | None = None
     mining: dict[str, Any] = Field(default_factory=dict)
 
-    def plan(self, run: Run) -> Publish[MiningEvaluation]:
+    @model_validator(mode="after")
+    def _check_protocol(self) -> Self:
+        foreign = TEMPLATES_ONLY if self.annotation else ("complete", "leave_out")
+        for name in foreign:
+            if getattr(self, name) != type(self).model_fields[name].default:
+                relation = "is for templates, and cannot go with" if self.annotation else "needs"
+                raise InputError(f"--{name.replace('_', '-')} {relation} --annotation.")
+        return self
+
+    def plan(self, run: Run) -> Publish[MiningEvaluation] | Publish[SceneEvaluation]:
+        """From the annotation if there is one, and else from templates."""
+        if not self.annotation:
+            return self._plan_trials(run)
+        settings = {name: getattr(self, name) for name in PASSED_TO_MINE}
+        scenes = SceneProtocol(self.truth, self.annotation, self.leave_out, settings)
+        return plan_scenes(run, self.datasets, scenes)
+
+    def _plan_trials(self, run: Run) -> Publish[MiningEvaluation]:
         """extract -> for each trial: mine -> detect -> (rivals) -> evaluate -> report"""
         settings = mining_settings(self.preset, self.iterations, self.tau, self.mining)
         files = self._truth_files()
@@ -287,22 +315,47 @@ def _write(
     ]
 
 
+@overload
 def evaluate_mining(
-    datasets: str | os.PathLike[str] | Sequence[str | os.PathLike[str]],
+    datasets: Paths,
     output: str | os.PathLike[str] | None = None,
     *,
+    annotation: None = None,
     progress: bool = False,
     **settings: Any,
-) -> MiningEvaluation:
-    """Mine each labelled class from a few templates, and score the results against the truth.
+) -> MiningEvaluation: ...
+
+
+@overload
+def evaluate_mining(
+    datasets: Paths,
+    output: str | os.PathLike[str] | None = None,
+    *,
+    annotation: Paths,
+    progress: bool = False,
+    **settings: Any,
+) -> SceneEvaluation: ...
+
+
+def evaluate_mining(
+    datasets: Paths,
+    output: str | os.PathLike[str] | None = None,
+    *,
+    annotation: Paths | None = None,
+    progress: bool = False,
+    **settings: Any,
+) -> MiningEvaluation | SceneEvaluation:
+    """Mine labelled data sets, and score the results against the truth.
 
     Args:
         datasets: Folders with `truth.json` (COCO) and `images/`, or with one such folder a class.
         output: The folder for the files. Without one, none is written.
+        annotation: The file of marks in each set's folder, from which all its classes are mined
+            into one model. Without one, each class is mined alone, from a few templates.
         settings: Any setting of docs/evaluating.md, such as `features`, `start` or `negatives`.
     """
     from partgraph.pipeline.engine.running import execute
 
-    job = EvaluateMiningJob.of(datasets=datasets, output=output, **settings)
-    result: MiningEvaluation = execute(job, progress).result
+    job = EvaluateMiningJob.of(datasets=datasets, output=output, annotation=annotation, **settings)
+    result: MiningEvaluation | SceneEvaluation = execute(job, progress).result
     return result
