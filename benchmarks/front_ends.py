@@ -11,7 +11,7 @@ from functools import partial
 from pathlib import Path
 
 import processes
-from tables import evaluate, main, table
+from tables import Options, command_line, evaluate, main, table
 
 QUALITY = {
     "sift": ("logos", "davis", "willow"),
@@ -23,10 +23,10 @@ WEIGHTS = {"sift": "davis", "edges": "osd", "edges3d": "osd"}
 TIMED_IMAGES = 40
 
 
-def quality(data: Path, cache: Path) -> None:
+def quality(options: Options) -> None:
     rows = []
     for features, names in QUALITY.items():
-        run = partial(evaluate, data, cache, names, features=features)
+        run = partial(evaluate, options, names, features=features)
         drawn, mined = run(iterations=0).by_dataset(), run().by_dataset()
         for name in names:
             scores = (
@@ -36,8 +36,8 @@ def quality(data: Path, cache: Path) -> None:
     table(["features", "set", "CorLoc, template", "mined", "PCK, template", "mined"], rows)
 
 
-def rivals(data: Path, cache: Path) -> None:
-    runs = {f: evaluate(data, cache, names, features=f, rivals=True) for f, names in RIVALS.items()}
+def rivals(options: Options) -> None:
+    runs = {f: evaluate(options, names, features=f, rivals=True) for f, names in RIVALS.items()}
     columns = [(features, name) for features, names in RIVALS.items() for name in names]
     rows = [
         [method, *(runs[f].by_dataset(method)[name]["matching_rate"] for f, name in columns)]
@@ -46,10 +46,10 @@ def rivals(data: Path, cache: Path) -> None:
     table(["method", *(f"{name}, `{features}`" for features, name in columns)], rows)
 
 
-def weights(data: Path, cache: Path) -> None:
+def weights(options: Options) -> None:
     rows = []
     for features, name in WEIGHTS.items():
-        run = partial(evaluate, data, cache, (name,), features=features, split=True, templates=1)
+        run = partial(evaluate, options, (name,), features=features, split=True, templates=1)
         both = [
             run(uniform=True, mining={"learn_weights": learn}).by_dataset()[name]
             for learn in (False, True)
@@ -61,8 +61,9 @@ def weights(data: Path, cache: Path) -> None:
     )
 
 
-def speed(data: Path, cache: Path) -> None:
+def speed(options: Options) -> None:
     """The whole command with an empty cache, after a first run has compiled the kernels."""
+    data = options.data
     ducks, boxes = data / "willow" / "duck", data / "osd" / "boxes"
     with tempfile.TemporaryDirectory() as name:
         root = Path(name)
@@ -87,4 +88,4 @@ def speed(data: Path, cache: Path) -> None:
 
 
 if __name__ == "__main__":
-    main(__doc__, quality, rivals, weights, speed)
+    main(command_line(__doc__), quality, rivals, weights, speed)

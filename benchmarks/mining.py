@@ -1,39 +1,38 @@
 """Mining quality with the default features, and what each mechanism adds to it.
 
-    python benchmarks/mining.py DATA [--only PART ...] [--cache DIR]
+    python benchmarks/mining.py DATA [--only PART ...] [--sets SET ...] [--cache DIR]
 
-On two cores, extraction takes 3 minutes, `protocol` 9, `ablation` 6, and the others 1 to 4 each.
+Each part runs on those of its sets that are chosen.
 """
 
 import contextlib
 import io
 from functools import partial
-from importlib import import_module
 from pathlib import Path
 from typing import Any
-from unittest.mock import patch
 
 import numpy as np
 from pycocotools.coco import COCO
 from pycocotools.cocoeval import COCOeval
-from tables import evaluate, main, table
+from tables import Options, command_line, evaluate, main, table
 
 SETS = "willow", "sysu", "logos", "davis", "osd"
 
-# A row's changes to the `fast` preset: settings, and constants as "module.NAME".
+# Each row's changes to the defaults, as `--preset`, `--iterations` and `--set` make them.
 ABLATIONS: dict[str, dict[str, Any]] = {
-    "the `fast` preset": {},
-    "with the second look": {"zoom": True},
+    "the defaults": {},
+    "no proposals": {"mining": {"proposals": False}},
+    "the `fast` preset": {"preset": "fast"},
     "template only": {"iterations": 0},
-    "no growth": {"additions": 0},
-    "example not favoured in means": {"template_share": 0.0},
-    "no mirror": {"mirror": False},
-    "box from the parts alone": {"instances.GEOMETRY": 1.0},
-    "box from the outline alone": {"instances.GEOMETRY": 0.0},
-    "example's looseness ignored": {"finish._looseness": lambda *_: (1.0, 1.0)},
-    "no background cost": {"locate.BACKGROUND_COST": 0.0},
-    "points from the parts alone": {"surface.align": lambda *_: None},
+    "no second look": {"mining": {"zoom": False}},
+    "no growth": {"mining": {"additions": 0}},
+    "example not favoured in means": {"mining": {"template_share": 0.0}},
+    "no mirror": {"mining": {"mirror": False}},
 }
+
+
+def chosen(options: Options, *names: str) -> list[str]:
+    return [name for name in names if name in options.sets]
 
 
 def coco_precision(data: Path, trial: Any) -> float:
@@ -54,10 +53,10 @@ def coco_precision(data: Path, trial: Any) -> float:
     return float(scorer.eval["precision"][0, :, 0, 0, -1].mean())
 
 
-def protocol(data: Path, cache: Path) -> None:
+def protocol(options: Options) -> None:
     rows = []
-    for name in *SETS, "pf-willow":
-        run = partial(evaluate, data, cache, (name,), templates=10 if name == "pf-willow" else 3)
+    for name in options.sets:
+        run = partial(evaluate, options, (name,), templates=10 if name == "pf-willow" else 3)
         drawn, mined = run(iterations=0), run()
         scores = [
             each.by_dataset()[name].get(key, "")
@@ -66,56 +65,69 @@ def protocol(data: Path, cache: Path) -> None:
         ]
         before, after = drawn.by_class(), mined.by_class()
         gain, worst = min((after[key]["corloc"] - before[key]["corloc"], key[1]) for key in after)
-        precision = np.mean([coco_precision(data, trial) for trial in mined.trials])
+        precision = np.mean([coco_precision(options.data, trial) for trial in mined.trials])
         rows.append([name, *scores, float(precision), f"{gain:+.3f} ({worst})"])
     header = ["set", "CorLoc, template", "mined", "PCK, template", "mined", "AP", "least gain"]
     table(header, rows)
 
 
-def unmarked(data: Path, cache: Path) -> None:
-    scores = evaluate(data, cache, ("sysu", "logos"), start="none").by_dataset()
+def unmarked(options: Options) -> None:
+    if not (names := chosen(options, "sysu", "logos")):
+        return
+    scores = evaluate(options, names, start="none").by_dataset()
     table(["no template", "CorLoc"], [[name, each["corloc"]] for name, each in scores.items()])
 
 
-def fragments(data: Path, cache: Path) -> None:
+def fragments(options: Options) -> None:
+    if "davis" not in options.sets:
+        return
     rows = []
     for start in "quarter", "points":
-        scores = evaluate(data, cache, ("davis",), start=start).by_dataset()["davis"]
+        scores = evaluate(options, ("davis",), start=start).by_dataset()["davis"]
         rows.append([start, scores["parts"], scores["span"], scores["error_rate"]])
     table(["davis, from", "parts", "span", "off the mask"], rows)
 
 
-def absent(data: Path, cache: Path) -> None:
-    mixed = evaluate(data, cache, ("logos",), negatives=data / "negatives" / "images", mix=True)
+def absent(options: Options) -> None:
+    if "logos" not in options.sets:
+        return
+    negatives = options.data / "negatives" / "images"
+    mixed = evaluate(options, ("logos",), negatives=negatives, mix=True)
     scores = mixed.by_dataset()["logos"]
     keys = ["precision", "recall", "corloc"]
     table(["mixed with negatives", *keys], [["logos", *(scores[key] for key in keys)]])
 
 
-def ablation(data: Path, cache: Path) -> None:
-    """The first template of each class. A version of its own keeps each row's trials apart."""
+def kept_share(trials: list[Any]) -> float:
+    """The share of images whose best box is right and scores 0.5 or more."""
+    kept = [
+        bool(image["corloc"]) and trial.found[name][0][1] >= 0.5
+        for trial in trials
+        for name, image in trial.images.items()
+    ]
+    return float(np.mean(kept))
+
+
+def ablation(options: Options) -> None:
+    """The first template of each class."""
+    if not (names := chosen(options, *SETS)):
+        return
     rows = []
-    for title, changes in ABLATIONS.items():
-        settings = {name: value for name, value in changes.items() if "." not in name}
-        with contextlib.ExitStack() as patches:
-            patches.enter_context(patch("partgraph.core.mining.VERSION", title))
-            for name in changes.keys() - settings.keys():
-                module, constant = name.split(".")
-                home = import_module(f"partgraph.core.mining.{module}")
-                patches.enter_context(patch.object(home, constant, changes[name]))
-            run = evaluate(data, cache, SETS, templates=1, preset="fast", mining=settings)
+    for title, settings in ABLATIONS.items():
+        run = evaluate(options, names, templates=1, **settings)
         scores = run.by_dataset()
-        corloc = [scores[name]["corloc"] for name in SETS]
-        logos = [trial for trial in run.trials if trial.dataset == "logos"]
-        kept = [
-            bool(image["corloc"]) and trial.found[name][0][1] >= 0.5
-            for trial in logos
-            for name, image in trial.images.items()
-        ]
-        others = scores["willow"]["pck"], scores["logos"]["ap"], float(np.mean(kept))
-        rows.append([title, *corloc, float(np.mean(corloc)), *others])
-    table(["", *SETS, "mean", "willow PCK", "logos AP", "logos kept"], rows)
+        row = {name: scores[name]["corloc"] for name in names}
+        row["mean"] = float(np.mean([*row.values()]))
+        if "willow" in names:
+            row["willow PCK"] = scores["willow"]["pck"]
+        if "logos" in names:
+            row["logos AP"] = scores["logos"]["ap"]
+            row["logos kept"] = kept_share([one for one in run.trials if one.dataset == "logos"])
+        rows.append([title, *row.values()])
+    table(["CorLoc", *row], rows)
 
 
 if __name__ == "__main__":
-    main(__doc__, protocol, unmarked, fragments, absent, ablation)
+    main(
+        command_line(__doc__, [*SETS, "pf-willow"]), protocol, unmarked, fragments, absent, ablation
+    )
