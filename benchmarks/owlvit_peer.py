@@ -1,14 +1,17 @@
 """Image-guided OWL-ViT B/32 in transformers, in float32: the baseline for labelling scenes.
 
-    .venv-peers/bin/python benchmarks/owlvit_peer.py IMAGES MARKS.json OUT.json [--threads N]
+    .venv-peers/bin/python benchmarks/owlvit_peer.py IMAGES MARKS.json OUT.json... [--threads N]
 
 `make peers` builds that environment. OUT.json is a COCO data set, with `seconds_per_image` added.
+With several pairs of MARKS.json and OUT.json, the network still sees each image once.
 A mark's query is the embedding of the predicted box that fits it, and a class's query is the
 mean of its marks'. Each class scores every box, and suppresses overlaps among its own.
 """
 
 import argparse
+import functools
 import json
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from time import perf_counter
 from typing import Any, NamedTuple
@@ -55,14 +58,14 @@ class Peer:
         starts, ends = np.clip([centres - sizes / 2, centres + sizes / 2], 0, 1) * image.size
         return Prediction(image.size, np.hstack([starts, ends - starts]), tokens)
 
-    def queries(self, folder: Path, marks: Coco) -> dict[int, torch.Tensor]:
+    def queries(self, marks: Coco, predict: Callable[[str], Prediction]) -> dict[int, torch.Tensor]:
         """The query of each category that has a mark, by its id."""
         examples: dict[int, list[torch.Tensor]] = {}
         for image in marks["images"]:
             marked = [mark for mark in marks["annotations"] if mark["image_id"] == image["id"]]
             if not marked:
                 continue
-            prediction = self.predict(folder / image["file_name"])
+            prediction = predict(image["file_name"])
             _, embeddings = self.model.class_predictor(prediction.tokens)
             for mark in marked:
                 query = mark_query(np.array(mark["bbox"]), prediction.boxes, embeddings[0])
@@ -104,47 +107,77 @@ def suppress(boxes: Array, scores: Array) -> list[int]:
     return kept
 
 
-@torch.inference_mode()
-def detect(folder: Path, annotation: Path) -> tuple[Coco, float]:
-    """Every candidate in `folder`'s images, and the mean seconds from an image's file to its boxes.
+def add_image(result: Coco, name: str, prediction: Prediction, scores: dict[int, Array]) -> None:
+    """Add an image and its candidates to a COCO data set. `scores` are by category id."""
+    images, annotations, (width, height) = result["images"], result["annotations"], prediction.size
+    images.append({"id": len(images) + 1, "file_name": name, "width": width, "height": height})
+    for category, row in scores.items():
+        for index in suppress(prediction.boxes, row):
+            ids = {"id": len(annotations) + 1, "image_id": len(images), "category_id": category}
+            box = prediction.boxes[index].round(2).tolist()
+            annotations.append(ids | {"bbox": box, "score": float(row[index])})
 
-    Loading the model and embedding the marks of `annotation`, a COCO file, are not timed.
+
+@torch.inference_mode()
+def detect(folder: Path, annotations: Sequence[Path]) -> list[Coco]:
+    """For each COCO file of marks, every candidate in `folder`'s images.
+
+    `seconds_per_image` is the mean time from an image's file to its boxes for that file alone.
+    Loading the model, its first pass and embedding the marks are not timed.
     """
-    marks = json.loads(annotation.read_text("utf-8"))
+    starts = [json.loads(file.read_text("utf-8")) for file in annotations]
     suffixes = Image.registered_extensions()
     files = sorted(file for file in folder.rglob("*") if file.suffix.lower() in suffixes)
-    if not files or not marks["annotations"]:
-        raise ValueError(f"{folder} must hold an image, and {annotation} a mark.")
-    peer = Peer()
-    queries = peer.queries(folder, marks)
-    images: list[Coco] = []
-    annotations: list[Coco] = []
-    began = perf_counter()
-    for image_id, file in enumerate(files, 1):
-        prediction = peer.predict(file)
-        name, (width, height) = file.relative_to(folder).as_posix(), prediction.size
-        images.append({"id": image_id, "file_name": name, "width": width, "height": height})
-        rows = peer.scores(prediction, list(queries.values()))
-        for category, scores in zip(queries, rows, strict=True):
-            for index in suppress(prediction.boxes, scores):
-                ids = {"id": len(annotations) + 1, "image_id": image_id, "category_id": category}
-                box = prediction.boxes[index].round(2).tolist()
-                annotations.append(ids | {"bbox": box, "score": float(scores[index])})
-    seconds = (perf_counter() - began) / len(files)
-    categories = [{"id": entry["id"], "name": entry["name"]} for entry in marks["categories"]]
-    return {"images": images, "categories": categories, "annotations": annotations}, seconds
+    if not files or not all(marks["annotations"] for marks in starts):
+        raise ValueError(f"{folder} must hold an image, and each file of marks a mark.")
+    peer, passes, marked = Peer(), [], {}
+
+    def predict(name: str, keep: bool = False) -> Prediction:
+        if name in marked:
+            return marked[name]
+        began = perf_counter()
+        prediction = peer.predict(folder / name)
+        passes.append(perf_counter() - began)
+        if keep:
+            marked[name] = prediction
+        return prediction
+
+    queries = [peer.queries(marks, functools.partial(predict, keep=True)) for marks in starts]
+    results: list[Coco] = []
+    for marks in starts:
+        categories = [{"id": entry["id"], "name": entry["name"]} for entry in marks["categories"]]
+        empty = {"images": [], "annotations": [], "seconds_per_image": 0.0}
+        results.append(empty | {"categories": categories})
+    for name in (file.relative_to(folder).as_posix() for file in files):
+        prediction = predict(name)
+        for result, own in zip(results, queries, strict=True):
+            began = perf_counter()
+            rows = peer.scores(prediction, list(own.values()))
+            add_image(result, name, prediction, dict(zip(own, rows, strict=True)))
+            result["seconds_per_image"] += (perf_counter() - began) / len(files)
+    for result in results:
+        result["seconds_per_image"] += float(np.mean(passes[1:] or passes))
+    return results
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("images", type=Path, help="a folder of images")
-    parser.add_argument("annotation", type=Path, help="a COCO file of marks on some of them")
-    parser.add_argument("output", type=Path, help="the JSON file to write")
+    parser.add_argument(
+        "files",
+        type=Path,
+        nargs="+",
+        metavar="MARKS OUT",
+        help="a COCO file of marks on some of them, and the JSON file to write for it",
+    )
     parser.add_argument("--threads", type=int, default=torch.get_num_threads())
     arguments = parser.parse_args()
+    if len(arguments.files) % 2:
+        parser.error("give an output after each file of marks")
     torch.set_num_threads(arguments.threads)
-    result, seconds = detect(arguments.images, arguments.annotation)
-    arguments.output.write_text(json.dumps(result | {"seconds_per_image": seconds}), "utf-8")
+    results = detect(arguments.images, arguments.files[::2])
+    for output, result in zip(arguments.files[1::2], results, strict=True):
+        output.write_text(json.dumps(result), "utf-8")
 
 
 if __name__ == "__main__":
