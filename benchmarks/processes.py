@@ -28,11 +28,13 @@ def start(*arguments: object) -> "subprocess.Popen[bytes]":
     return subprocess.Popen([*COMMAND, *map(str, arguments)], stdout=quiet, stderr=quiet)
 
 
-def timed(*arguments: object, env: dict[str, str] | None = None) -> Usage:
+def timed(
+    *arguments: object, env: dict[str, str] | None = None, program: Sequence[str] = COMMAND
+) -> Usage:
     """Run a command, which must succeed."""
     with tempfile.TemporaryFile("w+") as log:
         started = time.perf_counter()
-        words = [*COMMAND, *map(str, arguments)]
+        words = [*program, *map(str, arguments)]
         process = subprocess.Popen(words, stdout=log, stderr=log, env=os.environ | (env or {}))
         _, status, usage = os.wait4(process.pid, 0)
         seconds = time.perf_counter() - started
