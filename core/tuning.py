@@ -93,6 +93,11 @@ class CandidateSettings:
             output is multiplied by the decay. It is mostly a part or a group, and seldom an object
             in front.
         vote_overlap: Boxes that overlap the best one by more are averaged with it.
+        part_likeness: Between these mean cosines of a pattern's parts with their best tiles in a
+            box, the box goes from a tenth of its output to all. Higher refuses more look-alikes,
+            and more small objects.
+        pattern_share: Where a class has points, the share of the pattern's box in the final one.
+            A box that is drawn round points follows them, and not the object's outline.
         score_power: The odds of a score are the output over the threshold, to this power.
         min_score: Below this, a box is dropped unless it is its image's best.
         min_matched: Below this score a box gets no parts or points, unless it is its image's best.
@@ -113,6 +118,8 @@ class CandidateSettings:
     nested_share: float = 0.8
     nested_decay: float = 0.5
     vote_overlap: float = 0.6
+    part_likeness: tuple[float, float] = (0.25, 0.5)
+    pattern_share: float = 0.5
     score_power: float = 2.0
     min_score: float = 0.02
     min_matched: float = 0.25

@@ -14,6 +14,9 @@ SMALL, ENLARGED = 1 / 40, 1 / 20
 """Objects under the first share of an image's longer side need windows, which then show them at the
 second. Time grows with the square of the scale, so one look is kept for as long as it serves."""
 
+THIN = 1.5
+"""A thin object counts as no larger than this many times its shorter side."""
+
 MAX_SCALE = 8
 
 MIN_WINDOW = 160
@@ -26,7 +29,8 @@ def scale_for(marks: AnnotationSet, sizes: Mapping[str, tuple[int, int]]) -> int
     for name in marks.categories:
         rows = [(*one.box[2:], max(sizes[one.image])) for one in marks.of(name) if one.box]
         widths, heights, sides = np.reshape(rows, (-1, 3)).T
-        if rows and (share := np.median(np.sqrt(widths * heights) / sides)) < SMALL:
+        extents = np.minimum(np.sqrt(widths * heights), THIN * np.minimum(widths, heights))
+        if rows and (share := np.median(extents / sides)) < SMALL:
             scale = max(scale, round(min(ENLARGED / share, np.median(sides) / MIN_WINDOW)))
     return min(scale, MAX_SCALE)
 

@@ -32,6 +32,11 @@ class Candidates:
     def __len__(self) -> int:
         return len(self.boxes)
 
+    @property
+    def tokens(self) -> Array:
+        """(n, D) the block of mean tokens."""
+        return self.features[1]
+
     def take(self, rows: Array | slice) -> "Candidates":
         """Only these rows."""
         features = tuple(block[rows] for block in self.features)

@@ -99,7 +99,7 @@ def classify(
     known = _by_image(marks, classes)
     space = replace(space, objectness=_marked_objectness(known, seen))
     images = [
-        TrainingImage(one.boxes, space.embed(one.features, one.objectness), known[name])
+        TrainingImage(known[name], one.boxes, space.embed(one.features, one.objectness), one.tokens)
         for name, (one, _) in seen.items()
     ]
     absent = _read(negatives, AnnotationSet(), sample, tuning) if negatives else {}

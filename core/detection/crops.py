@@ -23,8 +23,8 @@ CONTEXT = 0.2
 CELL = 14
 """The side of a tile in a crop's own coordinates."""
 
-MIN_TILES, MAX_TILES, MAX_TILES_FOR_POINTS = 49, 144, 400
-"""In a crop. Time is in proportion, and points need the finer grid."""
+TILES, TILES_FOR_POINTS = (49, 144), (144, 400)
+"""The fewest and the most in a crop. Time is in proportion, and points need the finer grid."""
 
 
 @dataclass(frozen=True)
@@ -43,9 +43,8 @@ class Crop:
 def tile_count(tiles: TileSums, example: Annotation) -> int:
     """The tiles that suit the crops of a class: as many as its example has."""
     assert example.box is not None
-    most = MAX_TILES if example.points is None else MAX_TILES_FOR_POINTS
     count = boxes.area(_region(example.box, tiles)) / tiles.tile.prod()
-    return int(np.clip(count, MIN_TILES, most))
+    return int(np.clip(count, *(TILES if example.points is None else TILES_FOR_POINTS)))
 
 
 def crop(tiles: TileSums, box: Box, count: int) -> Crop:
@@ -111,7 +110,8 @@ class CropSearch(RegionSearch):
     def locate(
         self, model: ClassModel, graph: Graph, free: Array | None = None, rotate: bool = False
     ) -> Placement:
-        return super().locate(model, graph, _inside(graph) if free is None else free, rotate)
+        """Always among the tiles in the box. Crops are small enough to turn while mining too."""
+        return super().locate(model, graph, _inside(graph), model.settings.rotate)
 
     def choices(
         self, model: ClassModel, graph: Graph, costs: Sequence[Array], rotate: bool

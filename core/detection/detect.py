@@ -5,20 +5,17 @@ from dataclasses import replace
 import numpy as np
 
 from partgraph.core import boxes, transforms
-from partgraph.core.arrays import Box
 from partgraph.core.detected import HIDDEN, UNLABELLED, VISIBLE, Detection
-from partgraph.core.detection import grid, zoom
-from partgraph.core.detection.crops import CropSearch, crop
+from partgraph.core.detection import grid, verification
+from partgraph.core.detection.crops import crop
 from partgraph.core.detection.instance import Instance
 from partgraph.core.detection.marks import unmatched
 from partgraph.core.detection.objects import objects
-from partgraph.core.detection.region_search import RegionSearch
 from partgraph.core.detection.searches import search_for
 from partgraph.core.model import ClassModel, Model
 from partgraph.core.pattern import DUMMY
 from partgraph.core.scene import Scene
 from partgraph.core.tiles import TileSums
-from partgraph.core.transforms import UPRIGHT
 
 
 def detect(model: Model, scene: Scene) -> list[Detection]:
@@ -46,28 +43,21 @@ def _classified(model: Model, scene: Scene) -> list[Detection]:
     found = []
     for rank, (box, index, score) in enumerate(objects(model.classifier, scene.proposals, tiles)):
         mined = model.classes[index]
-        if rank and score < settings.min_matched:
+        if score >= settings.min_matched or not rank:
+            cropped = crop(tiles, box, mined.settings.candidate_tiles)
+            score = verification.verified(score, mined, cropped, settings)
+        if score < settings.min_matched and rank:
             found.append(unmatched(mined, box, score))
+            continue
+        if mined.point_count:
+            look = rank < mined.settings.regions.max_looks
+            instance = verification.match_closely(mined, scene, cropped, box, look)
+            shift = settings.pattern_share * np.subtract(instance.image_box, box)
+            box = boxes.clipped(boxes.of_row(box + shift), scene.graph.size)
         else:
-            instance = _match(mined, scene, tiles, box, rank < mined.settings.regions.max_looks)
-            found.append(replace(detection_of(mined, scene, instance), box=box, score=score))
+            instance = verification.match(mined, cropped, box)
+        found.append(replace(detection_of(mined, scene, instance), box=box, score=score))
     return found
-
-
-def _match(model: ClassModel, scene: Scene, tiles: TileSums, box: Box, look: bool) -> Instance:
-    """The class's best pattern in a box. For points, a small or turned object gets a `look`."""
-    settings, search = model.settings, RegionSearch()
-    look = bool(look and model.point_count and settings.zoom and scene.picture)
-    found = None
-    if look and boxes.area(box) < settings.regions.min_tiles**2 * tiles.tile.prod():
-        window = zoom.window(box, settings.regions.look_context, scene.graph.size)
-        found = search.second_look(model, scene, window, UPRIGHT, settings.rotate)
-    if found is None or not found.overlaps(box, settings.max_overlap):
-        cropped = crop(tiles, box, settings.candidate_tiles)
-        placed = CropSearch().locate(model, cropped.graph, None, settings.rotate)
-        own = transforms.carry_box(transforms.invert(cropped.frame), box)
-        found = Instance(cropped.graph, placed, own, placed.quality, cropped.frame)
-    return search.set_upright(model, scene, found) if look and settings.rotate else found
 
 
 def detection_of(model: ClassModel, scene: Scene, found: Instance) -> Detection:

@@ -1,5 +1,6 @@
 """Train the classifier on the marks, and then on the sure objects of the unlabelled images."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
@@ -33,6 +34,10 @@ rare class from filling its quota with background."""
 DUPLICATE = 0.85
 """An object this like one that already teaches adds nothing, and leaves its place to another."""
 
+MIN_LIKENESS = 0.35
+"""A sure object's mean token has this cosine with one that already teaches. The outputs alone
+would admit any clear object, once a folder runs out of the marked class."""
+
 RESCORED = 120
 """After the first round, only this many of an image's candidates can become sure objects."""
 
@@ -42,17 +47,23 @@ THRESHOLD = 0.3
 NEGATIVES_REFUSED = 0.98
 """The threshold rises above this share of the images that are given as negatives."""
 
-OFFSET_NOISE = 0.15
-"""How far a box's side differs between the user and the network by chance, as a share."""
+OFFSET_NOISE, ODD_MARK = 0.12, 0.4
+"""How far a box's side differs between the user and the network by chance, as a share, and how
+far the variance grows with the difference: one mark may be on a cropped or hidden object."""
 
 
 @dataclass(frozen=True)
 class TrainingImage:
-    """One image's (n, 4) candidate boxes, their (n, d + 1) embeddings, and its marks."""
+    """One image's marks, and its candidates: boxes, embeddings and mean tokens."""
 
+    marks: ImageMarks
     boxes: Array
     embedded: Array
-    marks: ImageMarks
+    tokens: Array
+
+    def take(self, rows: Array) -> "TrainingImage":
+        """With only these candidates."""
+        return TrainingImage(self.marks, self.boxes[rows], self.embedded[rows], self.tokens[rows])
 
 
 @dataclass(frozen=True)
@@ -64,6 +75,7 @@ class SureObject:
     box: Array
     output: float
     embedded: Array
+    token: Array
 
 
 class _Regression:
@@ -101,6 +113,7 @@ def train(
     """
     given = _given(images, classes, negatives)
     regression, sure = _Regression(space, given), list[SureObject]()
+    marked = [one.take(nearest(one.boxes, one.marks.boxes)) for one in images]
     open_images = {k: image for k, image in enumerate(images) if not image.marks.complete}
     for number in range(rounds):
         offers = []
@@ -108,9 +121,9 @@ def train(
             outputs = regression.outputs(image.embedded, k)
             offers += _offers(k, image, outputs, space)
             rows = np.argsort(-outputs.max(axis=1), kind="stable")[:RESCORED]
-            open_images[k] = replace(image, boxes=image.boxes[rows], embedded=image.embedded[rows])
+            open_images[k] = image.take(rows)
         quota = min(FIRST_SURE * 2**number, -(-MAX_SURE // classes))
-        sure = _choose(offers, quota, given, space)
+        sure = _choose(offers, quota, marked, space)
         regression = _Regression(space, Samples.joined([given, *_guessed(sure, images, classes)]))
 
     thresholds = np.full(classes, THRESHOLD)
@@ -155,26 +168,42 @@ def _offers(
     rows = free[np.unique(classes[free], return_index=True)[1]]
     fits = boxes.overlaps(found[rows], image.boxes).argmax(axis=1)
     return [
-        SureObject(number, int(classes[k]), found[k], float(scores[k].max()), image.embedded[fit])
+        SureObject(
+            number,
+            int(classes[k]),
+            found[k],
+            float(scores[k].max()),
+            image.embedded[fit],
+            _unit(image.tokens[fit]),
+        )
         for k, fit in zip(rows, fits, strict=True)
     ]
 
 
 def _choose(
-    offers: Sequence[SureObject], quota: int, given: Samples, space: FeatureSpace
+    offers: Sequence[SureObject], quota: int, marked: Sequence[TrainingImage], space: FeatureSpace
 ) -> list[SureObject]:
     """Up to `quota` offers of each class, best first."""
     distinct: list[SureObject] = []
-    known = given.embedded[given.targets.max(axis=1) > 0.5]
+    known = np.vstack([one.embedded for one in marked])
+    tokens = _unit(np.vstack([one.tokens for one in marked]))
     for offer in sorted(offers, key=lambda one: -one.output):
-        if space.similarity(offer.embedded[None], known).max(initial=0) < DUPLICATE:
+        new = space.similarity(offer.embedded[None], known).max() < DUPLICATE
+        if new and (tokens @ offer.token).max() > MIN_LIKENESS:
             distinct.append(offer)
-            known = np.vstack([known, offer.embedded])
+            known, tokens = np.vstack([known, offer.embedded]), np.vstack([tokens, offer.token])
     best = sorted({one.image: one.output for one in reversed(distinct)}.values(), reverse=True)
     least = MIN_SURE * best[min(len(best) // 2, 10)] if best else 0
-    sure = [one for one in distinct if one.output > least]
-    by_class = ([one for one in sure if one.category == k] for k in range(given.targets.shape[1]))
-    return [one for each in by_class for one in each[:quota]]
+    by_class = defaultdict(list)
+    for one in distinct:
+        if one.output > least:
+            by_class[one.category].append(one)
+    return [one for each in by_class.values() for one in each[:quota]]
+
+
+def _unit(tokens: Array) -> Array:
+    tokens = tokens.astype(np.float32)
+    return np.asarray(tokens / np.linalg.norm(tokens, axis=-1, keepdims=True))
 
 
 def _guessed(
@@ -211,5 +240,5 @@ def _box_offsets(classifier: Classifier, images: Sequence[TrainingImage]) -> Arr
         own = np.array(rows)[np.equal(classes, k)]
         usual = np.median(own, axis=0) * (0, 1, 1, 1)  # A sideways shift flips with the object.
         size = np.square(usual * (2, 2, 1, 1))
-        offsets[k] = usual * size / (size + OFFSET_NOISE**2 / len(own))
+        offsets[k] = usual * size / (size + (OFFSET_NOISE**2 + ODD_MARK * size) / len(own))
     return offsets

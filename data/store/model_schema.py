@@ -180,6 +180,8 @@ class CandidateSettings(Record):
     nested_share: Share
     nested_decay: Share
     vote_overlap: float = Field(ge=0, lt=1)
+    part_likeness: tuple[Share, Share]
+    pattern_share: Share
     score_power: Positive
     min_score: Share
     min_matched: Share
