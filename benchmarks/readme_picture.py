@@ -1,6 +1,8 @@
-"""Draw the README's picture from the demo.
+"""Draw the README's picture from the demo: the marked scene, each class's parts, and four others.
 
-python benchmarks/readme_picture.py docs/demo.jpg
+python benchmarks/readme_picture.py docs/demo.jpg [DEMO_OUT]
+
+Given the folder of an earlier demo, it reuses that run's work.
 """
 
 import sys
@@ -9,9 +11,9 @@ import tempfile
 from partgraph.data.report.drawing import contact_sheet
 from partgraph.pipeline import demo
 
-with tempfile.TemporaryDirectory() as folder:
-    result = demo(folder)
-    found = [image for image in result if image.best and image.name != result.example]
-    empty = [image for image in result if not image.best]
-    pictures = [result.draw_pattern(), *(image.draw() for image in found[:6] + empty[:1])]
+with tempfile.TemporaryDirectory() as scratch:
+    result = demo(sys.argv[2] if sys.argv[2:] else scratch)
+    marked, *others = result
+    patterns = [result.draw_pattern(name) for name in result.examples]
+    pictures = [marked.draw(parts=False), *patterns, *(image.draw() for image in others[:4])]
     contact_sheet(pictures, columns=4).convert("RGB").save(sys.argv[1], quality=85)

@@ -109,7 +109,10 @@ class Demo:
         return marks
 
     def verdict(self, labels: Labels) -> str:
-        """How labels of these scenes compare with the truth, for the classes that they have."""
+        """How labels of these scenes compare with the truth, for the classes that they have.
+
+        An object under another class's name is missed in its own class, and wrong in that one.
+        """
         found = {image.name: image.detections for image in labels.images}
         scores = scores_by_class(
             [found.get(image.name, ()) for image in self.truth.images],

@@ -134,7 +134,7 @@ def demo(
     workers: Workers = None,
     scheduler: Scheduler = None,
 ) -> None:
-    """Compose cluttered scenes, mine the cup in them, and score the result against the truth.
+    """Compose cluttered scenes, label their cups, cats and badges, and check against the truth.
 
     Example: partgraph demo -o demo-out
     """

@@ -8,7 +8,7 @@ from partgraph.core.errors import InputError
 from partgraph.data.annotations.coco import write_coco
 from partgraph.data.demo import CREDITS, compose_demo
 from partgraph.data.store.outputs import Outputs
-from partgraph.data.weights import load_network
+from partgraph.data.weights import DINOV2, OWLVIT, load_network, load_proposer
 from partgraph.pipeline.engine.progress import choose
 from partgraph.pipeline.engine.running import Outcome, execute
 from partgraph.pipeline.jobs import publishing
@@ -19,10 +19,12 @@ from partgraph.pipeline.results import Result
 def demo(
     output: str | os.PathLike[str] = "demo-out", *, progress: bool = False, **settings: Any
 ) -> Result:
-    """Compose scenes into `output`/images, with `truth.json` beside them, and mine the cup.
+    """Compose scenes into `output`/images, with `truth.json` beside them, and label them.
+
+    One cup, one cat and one badge are marked.
 
     Args:
-        settings: Any of `mine`. With no `features`, and no weights to be had, it uses `sift`.
+        settings: Any of `mine`. With no `features`, and a network missing, it uses `sift`.
     """
     return publishing.result_of(demonstrate(output, progress=progress, **settings))
 
@@ -32,13 +34,16 @@ def demonstrate(output: str | os.PathLike[str], progress: bool, **settings: Any)
     shown, outputs = choose(progress), Outputs(output)
     outputs.check_free(["images", "truth.json", "model.zarr", "run.json", *publishing.FILES])
     if not any(settings.get(name) for name in ("features", "weights")):
-        try:
-            load_network()
-        except InputError:
-            shown.say("The DINOv2 weights cannot be fetched, so the demo uses --features sift.")
-            settings["features"] = "sift"
+        for checkpoint, load in (DINOV2, load_network), (OWLVIT, load_proposer):
+            try:
+                load()
+            except InputError:
+                cause = f"The {checkpoint.name} weights cannot be fetched"
+                shown.say(f"{cause}, so the demo uses --features sift.")
+                settings["features"] = "sift"
+                break
     scenes = compose_demo()
-    marks = {"examples": scenes.marks[:1]}
+    marks = {"examples": scenes.marks}
     job = MineJob.of(input=outputs.folder / "images", output=output, **marks | settings)
     with outputs.staging() as folder:
         (folder / "images").mkdir()

@@ -1,3 +1,4 @@
+from dataclasses import replace
 from itertools import combinations
 
 import numpy as np
@@ -41,3 +42,15 @@ def test_the_verdict_counts_by_class():
     cats = Labels(DEMO.truth.images[:1], DEMO.truth.categories[1:2])
     total = DEMO.truth.counts()["cat"]
     assert DEMO.verdict(cats) == f"Against the truth: cat 1 of {total} found, 0 wrong."
+
+
+def test_a_label_of_another_class_is_a_miss_and_a_mistake():
+    first = DEMO.truth.images[0]
+    cup, *others = first.detections
+    muddled = replace(first, detections=(replace(cup, category="cat"), *others))
+    labels = Labels([muddled, *DEMO.truth.images[1:]], DEMO.truth.categories)
+    cups, cats, badges = DEMO.truth.counts().values()
+    assert DEMO.verdict(labels) == (
+        f"Against the truth: cup {cups - 1} of {cups} found, 0 wrong; "
+        f"cat {cats} of {cats} found, 1 wrong; badge {badges} of {badges} found, 0 wrong."
+    )

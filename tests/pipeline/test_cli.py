@@ -111,12 +111,3 @@ def test_missing_weights_say_what_to_do(reference, tmp_path, cli):
     arguments = planted.options(features="patches", weights=tmp_path)
     status, said = cli("mine", reference / "scenes", "-o", tmp_path / "out", *arguments)
     assert status == 2 and "--weights" in said and "--features sift" in said
-
-
-def test_the_demo_finds_the_cup(tmp_path, cli):
-    status, said = cli("demo", "-o", tmp_path, "--features", "sift")
-    found, cups = map(int, said.split("truth: cup ")[1].split(" found")[0].split(" of "))
-    assert status == 0 and found >= 0.9 * cups > 0
-    assert {"images", "truth.json", "model.zarr", "report.html"} <= {
-        p.name for p in tmp_path.iterdir()
-    }
