@@ -1,5 +1,6 @@
-"""Graphs with a planted pattern, and a stand-in network for images of coloured tiles."""
+"""Graphs with a planted pattern, and stand-in networks for images of coloured tiles."""
 
+import cv2
 import numpy as np
 
 from partgraph.core import detection, mining
@@ -47,6 +48,7 @@ def detect(model, scene):
 
 _WAVES = np.random.default_rng(0).normal(0, 1 / 28, (3, 384))
 _PHASES = np.random.default_rng(1).uniform(0, 2 * np.pi, 384)
+_BOX_WAVES = np.random.default_rng(2).normal(0, 1 / 40, (4, 48))
 
 
 def colour_network(pixels):
@@ -55,6 +57,38 @@ def colour_network(pixels):
     colours = pixels.reshape(rows, 14, columns, 14, 3).mean(axis=(1, 3))
     attention = np.exp(colours[..., 0] / 60)
     return np.cos(colours @ _WAVES + _PHASES).astype(np.float32), attention / attention.mean()
+
+
+def colour_proposer(pixels):
+    """Several boxes on each red region, two on its halves, and many on nothing.
+
+    An embedding depends on the colours in the box and round it. Red fills a likely box.
+    """
+    rng, side = np.random.default_rng(int(pixels[::16, ::16].sum())), len(pixels)
+    red = (pixels[..., 0] > 100).astype(np.uint8)
+    found = [np.hstack([rng.uniform(0, 0.75, (60, 2)), rng.uniform(0.08, 0.25, (60, 2))]) * side]
+    for x, y, width, height, _ in cv2.connectedComponentsWithStats(red)[2][1:]:
+        jitter = rng.normal(0, 0.02, (6, 4)) * (width, height, width, height)
+        halves = [(x, y, width / 2, height), (x, y, width, height / 2)]
+        found += [np.add(jitter, (x, y, width, height)), halves]
+    found = np.vstack(found)
+    low = np.clip(found[:, :2], 0, side - 2)
+    high = np.clip(low + found[:, 2:], low + 2, side)
+    sums, margin = cv2.integral(np.dstack([pixels, red])), 0.15 * (high - low)
+
+    def totals(*corners):
+        (left, top), (right, bottom) = (np.clip(c, 0, side).astype(int).T for c in corners)
+        total = sums[bottom, right] - sums[top, right] - sums[bottom, left] + sums[top, left]
+        return total, ((right - left) * (bottom - top))[:, None]
+
+    (inside, area), (wide, whole) = totals(low, high), totals(low - margin, high + margin)
+    inside, ring = inside / area, (wide - inside) / np.maximum(whole - area, 1)
+    looks = np.column_stack([inside[:, :3], 200 * ring[:, 3]])
+    embeddings = np.cos(looks @ _BOX_WAVES + _PHASES[:48])
+    embeddings /= np.linalg.norm(embeddings, axis=1, keepdims=True)
+    shifts = (inside[:, 3] - 2 * ring[:, 3]) / 2
+    outputs = np.hstack([low, high - low]) / side, embeddings, shifts, np.ones(len(low))
+    return tuple(one.astype(np.float32) for one in outputs)
 
 
 def flag_scene(seed, boxes=(), mirrored=False, size=(448, 336)):

@@ -1,0 +1,233 @@
+"""The default path of `mine`, with stand-ins for both networks."""
+
+import json
+
+import cards
+import numpy as np
+import pytest
+from cards import Card, Table, pairs, table
+from PIL import Image
+
+from partgraph.core import boxes
+from partgraph.core.detected import VISIBLE
+from partgraph.core.errors import InputError
+from partgraph.data.store import archive
+from partgraph.pipeline import detect, load_model, mine
+
+TABLES = [table(seed) for seed in range(5)]
+LEMON, PLUM, _ = TABLES[0].cards
+BOTH = [LEMON.example(0, points=[LEMON.spot]), PLUM.example(0)]
+QUICK = {"iterations": 2, "workers": 1, "mining": {"template_parts": 10, "max_parts": 12}}
+BLANK = np.full((90, 120, 3), 128, np.uint8)
+
+
+@pytest.fixture(scope="module", autouse=True)
+def networks():
+    with cards.stand_in_networks():
+        yield
+
+
+def run(examples, tables=TABLES, *others, **settings):
+    return mine([*(one.pixels for one in tables), *others], examples=examples, **QUICK | settings)
+
+
+def errors(result, categories=("lemon", "plum"), tables=TABLES):
+    """The cards that are missed, and the labels that are wrong."""
+    each = [one.errors(pairs(result[k].detections), categories) for k, one in enumerate(tables)]
+    return tuple(np.sum(each, axis=0).tolist())
+
+
+def write(folder, tables=TABLES):
+    folder.mkdir()
+    for number, one in enumerate(tables):
+        Image.fromarray(one.pixels).save(folder / f"{number}.png")
+    return folder
+
+
+@pytest.fixture(scope="module")
+def mined(tmp_path_factory):
+    return run(BOTH, output=tmp_path_factory.mktemp("cards"))
+
+
+def test_every_object_of_each_class_is_labelled_from_one_mark_a_class(mined):
+    assert errors(mined) == (0, 0)
+    assert [one.source for one in mined[0].detections] == ["user", "user", "model"]
+    assert [one.box for one in mined[0].detections[:2]] == [LEMON.box, PLUM.box]
+    assert all(one.settings.candidate_tiles and one.history for one in mined.model.classes)
+
+
+def test_points_reach_their_places_and_parts_stay_on_their_object(mined):
+    for number, one in enumerate(TABLES):
+        for found in mined[number].detections:
+            card = max(one.cards, key=lambda card: boxes.overlap(card.box, found.box))
+            parts = found.parts[found.parts[:, 2] > 0, :2]
+            assert len(parts) >= 5 and boxes.contains(boxes.padded(card.box, 14), parts).all()
+            assert len(found.points) == (card.category == "lemon")
+            for *place, flag in found.points:
+                assert flag == VISIBLE and np.linalg.norm(place - card.spot) < 14
+
+
+def test_the_patterns_lie_on_the_marks_in_the_image_s_coordinates(mined):
+    for model, card in zip(mined.model.classes, (LEMON, PLUM), strict=True):
+        assert model.examples[0].box == card.box
+        assert boxes.contains(boxes.padded(card.box, 7), model.layout).all()
+        assert boxes.overlap(boxes.extent(model.layout), card.box) > 0.3
+
+
+def test_a_saved_model_detects_as_the_one_that_was_mined(mined):
+    loaded, unseen = load_model(mined.output / "model.zarr"), table(9, ("plum", "lemon") * 3)
+    found = loaded.detect(unseen.pixels, min_score=0).detections
+    for one, other in zip(found, mined.model.detect(unseen.pixels, 0).detections, strict=True):
+        assert (one.box, one.score, one.category) == (other.box, other.score, other.category)
+        assert np.array_equal(one.parts, other.parts)
+        np.testing.assert_allclose(one.points, other.points, atol=0.5)
+    [image] = detect(mined.output / "model.zarr", [unseen.pixels], workers=1)
+    assert pairs(image.detections) == pairs(one for one in found if one.score >= 0.5)
+    assert unseen.errors(pairs(image.detections), ("lemon", "plum")) == (0, 0)
+
+
+@pytest.mark.xfail(strict=True, reason="A surface leaves its crop as float64, and is saved as 32.")
+def test_saving_changes_no_bit_of_a_model(mined):
+    loaded = load_model(mined.output / "model.zarr")
+    assert archive.digest(loaded.model) == archive.digest(mined.model.model)
+
+
+def test_an_image_without_the_objects_has_only_a_best_guess_and_a_blank_one_has_none(mined):
+    for cardless in table(9, ()), table(9, ("chalk", "brick")):
+        assert mined.model.detect(cardless.pixels).detections == ()
+        assert mined.model.detect(cardless.pixels, min_score=0).detections
+    assert mined.model.detect(BLANK, min_score=0).detections == ()
+
+
+@pytest.mark.parametrize("shape", [(2, 2), (3, 500), (500, 3)])
+def test_a_tiny_or_thin_image_gets_a_guess_within_it(mined, shape):
+    pixels = np.random.default_rng(0).integers(0, 100, (*shape, 3), np.uint8)
+    best = mined.model.detect(pixels, min_score=0).best
+    assert boxes.clipped(best.box, shape[::-1]) == pytest.approx(best.box) and 0 <= best.score <= 1
+
+
+def test_a_new_mark_reuses_the_graphs_and_the_proposals(mined):
+    again = run([*BOTH, TABLES[1].cards[1].example(1)], cache=mined.output / "cache")
+    computed = [again.stages[name]["computed"] for name in ("extract", "propose", "classify")]
+    assert computed == [0, 0, 1] and errors(again) == (0, 0)
+
+
+def test_points_alone_start_a_class():
+    points = LEMON.box[:2] + np.array([[0.2, 0.2], [0.8, 0.3], [0.5, 0.8]]) * LEMON.box[2:]
+    result = run([LEMON.example(0, box=None, points=points)])
+    assert result.model.model.classifier and errors(result, ("lemon",)) == (0, 0)
+    assert result[0].best.points[:, :2] == pytest.approx(points)
+
+
+def test_with_no_example_it_chooses_a_whole_object_of_the_common_class():
+    cut_off = Table(9, (Card("lemon", (0, 0, 200, 120)),))
+    kinds = ("lemon", "plum"), ("lemon",), ("chalk", "lemon"), ("lemon",)
+    tables = [cut_off, *(table(seed, each) for seed, each in enumerate(kinds))]
+    result = run(None, tables, category="lemon")
+    [example], number = result.model.classes[0].examples, int(result.example)
+    assert number and tables[number].errors([(example.box, "lemon")], ("lemon",)) == (0, 0)
+    assert errors(result, ("lemon",), tables)[1] == 0 and all(image.best for image in result)
+    assert {one.source for image in result for one in image.detections} == {"model"}
+
+
+def fragment(card):
+    """Its lower right corner, on which the stand-in puts no box."""
+    x, y, width, height = card.box
+    return x + 0.4 * width, y + 0.4 * height, 0.6 * width, 0.6 * height
+
+
+def test_a_fragment_falls_back_to_the_search_of_whole_images():
+    tables = [Table(k, (Card("lemon", (30 + 50 * k, 20 + 30 * k, 190, 170)),)) for k in range(4)]
+    result = run([{"template": 0, "box": fragment(tables[0].cards[0])}], tables)
+    assert result.model.model.classifier is None
+    for image, one in zip(result, tables, strict=True):
+        assert boxes.overlap(image.best.box, fragment(one.cards[0])) > 0.5
+
+
+def test_a_class_that_no_candidate_fits_searches_whole_images_beside_the_others(tmp_path):
+    plums = [Card("plum", (150 + 20 * k, 20 + 30 * k, 190, 170)) for k in range(4)]
+    lemons = [Card("lemon", (20, 200 - 50 * k, 90, 90)) for k in range(4)]
+    tables = [Table(k, both) for k, both in enumerate(zip(plums, lemons, strict=True))]
+    marks = [plums[0].example(0, box=fragment(plums[0])), lemons[0].example(0)]
+    run(marks, tables, output=tmp_path)
+    model = load_model(tmp_path / "model.zarr")
+    assert [bool(one.settings.candidate_tiles) for one in model.classes] == [False, True]
+    found = model.detect(tables[3].pixels).detections
+    [plum], [lemon] = ([one for one in found if one.category == n] for n in ("plum", "lemon"))
+    assert boxes.overlap(plum.box, fragment(plums[3])) > 0.5
+    assert boxes.overlap(lemon.box, lemons[3].box) > 0.8
+
+
+@pytest.mark.parametrize("iterations", [0, 2])
+def test_two_images_are_enough(iterations):
+    assert errors(run(BOTH, TABLES[:2], iterations=iterations), tables=TABLES[:2]) == (0, 0)
+
+
+def test_blank_images_get_no_labels_and_cannot_be_the_example():
+    result = run(BOTH, TABLES[:2], BLANK)
+    assert result[2].detections == () and errors(result, tables=TABLES[:2]) == (0, 0)
+    with pytest.raises(InputError, match="holds no features"):
+        run([{"template": 2, "box": (9, 9, 50, 50)}], TABLES[:2], BLANK)
+    with pytest.raises(InputError, match="no common object"):
+        run(None, [], BLANK, BLANK + 9)
+
+
+def test_a_class_that_is_marked_in_complete_images_only_is_still_mined():
+    marks = [card.example(k) for k in range(2) for card in TABLES[k].cards]
+    result = run(marks, TABLES[:2], complete=True)
+    assert {one.source for image in result for one in image.detections} == {"user"}
+    found = result.model.detect(TABLES[4].pixels).detections
+    assert TABLES[4].errors(pairs(found), ("lemon", "plum")) == (0, 0)
+
+
+def test_a_mark_that_overhangs_its_image_comes_out_as_drawn():
+    tables = [Table(9, (Card("lemon", (0, 0, 90, 90)),)), *TABLES[1:3]]
+    result = run([{"template": 0, "box": (-12, -8, 102, 98), "category": "lemon"}], tables)
+    assert result[0].best.box == (-12, -8, 102, 98)
+    assert errors(result, ("lemon",), tables) == (0, 0)
+
+
+def test_small_marks_make_the_networks_look_in_windows(tmp_path):
+    def dotted(seed):
+        places = np.random.default_rng(seed).permutation(np.mgrid[1:14:2, 1:10:2].reshape(2, -1).T)
+        return Table(seed, tuple(Card("lemon", (*(28 * p).tolist(), 10, 10)) for p in places[:9]))
+
+    tables = [dotted(seed) for seed in range(3)]
+    run([tables[0].cards[0].example(0)], tables[:2], output=tmp_path)
+    model = load_model(tmp_path / "model.zarr")
+    assert model.model.scale > 1
+    best = model.detect(tables[2].pixels, min_score=0).detections[:9]
+    assert tables[2].errors(pairs(best), ("lemon",)) == (0, 0)
+
+
+def test_rejected_boxes_and_empty_images_in_a_file_are_final(tmp_path):
+    refused = TABLES[1].cards[0]
+    document = {
+        "categories": [{"id": 1, "name": "lemon"}],
+        "images": [{"id": k, "file_name": f"{k}.png", "complete": k == 2} for k in range(4)],
+        "annotations": [{"image_id": 0, "category_id": 1, "bbox": LEMON.box}],
+        "rejected": [{"image_id": 1, "bbox": refused.box}],
+    }
+    (tmp_path / "marks.json").write_text(json.dumps(document))
+    folder = write(tmp_path / "images", TABLES[:4])
+    result = mine(folder, annotation=tmp_path / "marks.json", min_score=0, **QUICK)
+    assert result["2.png"].detections == () and result["3.png"].detections
+    assert max(boxes.overlap(one.box, refused.box) for one in result["1.png"].detections) <= 0.5
+
+
+def test_negatives_teach_what_is_not_the_object():
+    orange = [Table(k, (Card("lemon", (40 * k, 90, 90, 90), red=175),)) for k in range(1, 5)]
+    alone = run([LEMON.example(0)], TABLES[:3], iterations=0).model
+    taught = run([LEMON.example(0)], TABLES[:3], negatives=[one.pixels for one in orange[:3]])
+    before, after = (one.detect(orange[3].pixels).best_score for one in (alone, taught.model))
+    assert after < min(before, 0.5) and errors(taught, ("lemon",), TABLES[:3]) == (0, 0)
+
+
+def test_a_blank_negative_changes_nothing():
+    plain, other = (run(BOTH, TABLES[:2], tau=0.5, negatives=n) for n in (None, [BLANK]))
+    assert pairs(other[1].detections) == pairs(plain[1].detections)
+
+
+def test_without_proposals_only_one_network_runs():
+    result = run([LEMON.example(0)], TABLES[:2], mining={"proposals": False}, iterations=0)
+    assert result.model.model.classifier is None and "propose" not in result.stages
