@@ -1,8 +1,11 @@
 """Writes fixtures/model-N.zarr. Run it once for each new format, and keep the older ones."""
 
+import importlib
 import shutil
 from pathlib import Path
+from unittest import mock
 
+import cards
 import numpy as np
 import planted
 import synthetic
@@ -25,3 +28,14 @@ if __name__ == "__main__":
     mined = synthetic.mine(scenes, [example], Mining(iterations=1, template_parts=12))
     shutil.rmtree(path, ignore_errors=True)
     save_model(path, Model((mined,)))
+
+    # One with a classifier, which few components and a short pattern keep small.
+    path = path.with_name(f"model-{FORMAT.version}-classifier.zarr")
+    tables = [cards.table(seed) for seed in range(4)]
+    marks = [card.example(0) for card in tables[0].cards[:2]]
+    settings = {"iterations": 1, "mining": {"template_parts": 8, "max_parts": 8}}
+    classify = importlib.import_module("partgraph.core.detection.classify")
+    with cards.stand_in_networks(), mock.patch.object(classify, "COMPONENTS", 16):
+        result = mine([one.pixels for one in tables], examples=marks, **settings)
+    shutil.rmtree(path, ignore_errors=True)
+    result.model.save(path)

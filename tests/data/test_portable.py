@@ -6,10 +6,12 @@ from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Annotated
 
+import cards
 import numpy as np
 import pytest
 
 from partgraph.core.arrays import Array
+from partgraph.core.detection import detect
 from partgraph.core.errors import InputError
 from partgraph.core.tuning import RegionSettings
 from partgraph.data.store import archive, indexes, models
@@ -128,6 +130,66 @@ def test_a_model_that_breaks_its_schema_is_refused_with_the_cause(tmp_path, chan
     models.save_model(tmp_path / "good", models.load_model(FIXTURES / "model-1-tiles.zarr"))
     with pytest.raises(InputError, match=rf"bad\.zarr.*{message}"):
         models.load_model(rewrite(tmp_path / "good", tmp_path / "bad.zarr", change))
+
+
+def test_a_stored_classifier_finds_its_classes_and_keeps_its_own_tuning(tmp_path):
+    model, unseen = models.load_model(FIXTURES / "model-2-classifier.zarr"), cards.table(9)
+    found = [one for one in detect(model, unseen.scene) if one.score >= model.threshold]
+    assert unseen.errors(cards.pairs(found), ("lemon", "plum")) == (0, 0)
+    space = model.classifier.space
+    space = replace(space, settings=replace(space.settings, max_objects=1))
+    model = replace(model, classifier=replace(model.classifier, space=space), scale=3)
+    models.save_model(tmp_path / "m", model)
+    loaded = models.load_model(tmp_path / "m")
+    assert loaded.scale == 3 and {one.box for one in detect(loaded, unseen.scene)} == {found[0].box}
+
+
+def cut(record, name, rows):
+    record[name] = record[name][rows]
+
+
+def space(document):
+    return document["classifier"]["space"]
+
+
+def fewer_features(document):
+    for name in "centre", "projection":
+        cut(space(document), name, np.s_[:9])
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        (lambda d: d.update(classifier=None), "go together"),
+        (lambda d: d.update(proposer=None), "go together"),
+        (lambda d: [c["search"].update(candidate_tiles=0) for c in d["classes"]], "go together"),
+        (lambda d: d.update(scale=0), "scale"),
+        (lambda d: cut(d, "classes", np.s_[:1]), "a column for each class"),
+        (lambda d: cut(d["classifier"], "support", np.s_[:, 1:]), "support has other columns"),
+        (lambda d: cut(d["classifier"], "coefficients", np.s_[1:]), "another shape"),
+        (lambda d: cut(d["classifier"], "box_offsets", np.s_[1:]), "needs box offsets"),
+        (lambda d: d["classifier"]["thresholds"].fill(0), "must be above 0"),
+        (lambda d: d["classifier"]["coefficients"].fill(np.nan), "coefficients: it holds NaN"),
+        (lambda d: cut(space(d), "centre", np.s_[1:]), "a row for each feature"),
+        (lambda d: space(d)["settings"].update(max_objects=0), r"settings\.max_objects"),
+        (lambda d: d["proposer"].update(version=99), "does not have"),
+        (lambda d: d["proposer"]["network"].update(digest="0"), "or with a network"),
+        pytest.param(
+            fewer_features,
+            "features",
+            marks=pytest.mark.xfail(strict=True, reason="It loads, and fails in detection."),
+        ),
+        pytest.param(
+            lambda d: d["classes"][0]["search"].update(candidate_tiles=1),
+            "candidate_tiles",
+            marks=pytest.mark.xfail(strict=True, reason="It loads, and fails in detection."),
+        ),
+    ],
+)
+def test_a_classifier_that_breaks_its_schema_is_refused_with_the_cause(tmp_path, change, message):
+    bad = rewrite(FIXTURES / "model-2-classifier.zarr", tmp_path / "bad.zarr", change)
+    with pytest.raises(InputError, match=rf"bad\.zarr.*{message}"):
+        models.load_model(bad)
 
 
 def test_an_index_of_format_1_opens_whole_and_saves_as_it_loaded(tmp_path):
