@@ -34,14 +34,15 @@ def test_the_commands_and_the_code_run(tmp_path, monkeypatch, cli, capsys):
         planted.write_scenes(tmp_path / folder, [1])
     for program, *arguments in commands():
         if program == "partgraph":
-            status, printed = cli(*arguments)
+            quick = ["--preset", "fast"] * (arguments[0] == "mine")  # It spares OWL-ViT.
+            status, printed = cli(*arguments, *quick)
             assert status == 0, printed
     assert json.loads(Path("out2/detections.json").read_text())["annotations"]
     assert (
         json.loads(Path("found/recognition.json").read_text())[0]["matches"][0]["file"] == "1.png"
     )
     assert Path("out/yolo/data.yaml").exists()
-    exec(blocks("python")[0])
+    exec(blocks("python")[0].replace('mine("photos"', 'mine("photos", preset="fast"'))
     assert capsys.readouterr().out.count(".png (") == 3
 
 
