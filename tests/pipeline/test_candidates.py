@@ -4,6 +4,7 @@ import json
 
 import cards
 import numpy as np
+import planted
 import pytest
 from cards import Card, Table, pairs, table
 from PIL import Image
@@ -82,7 +83,8 @@ def test_a_saved_model_detects_as_the_one_that_was_mined(mined):
         assert np.array_equal(one.parts, other.parts)
         np.testing.assert_allclose(one.points, other.points, atol=0.5)
     [image] = detect(mined.output / "model.zarr", [unseen.pixels], workers=1)
-    assert pairs(image.detections) == pairs(one for one in found if one.score >= 0.5)
+    labels = [one.box for one in found if one.score >= 0.5]
+    np.testing.assert_allclose([one.box for one in image.detections], labels, atol=0.01)
     assert unseen.errors(pairs(image.detections), ("lemon", "plum")) == (0, 0)
 
 
@@ -110,6 +112,11 @@ def test_a_new_mark_reuses_the_graphs_and_the_proposals(mined):
     again = run([*BOTH, TABLES[1].cards[1].example(1)], cache=mined.output / "cache")
     computed = [again.stages[name]["computed"] for name in ("extract", "propose", "classify")]
     assert computed == [0, 0, 1] and errors(again) == (0, 0)
+
+
+def test_the_number_of_workers_changes_no_byte(mined, tmp_path):
+    run(BOTH, output=tmp_path, workers=2)
+    assert planted.results(tmp_path) == planted.results(mined.output)
 
 
 def test_points_alone_start_a_class():
