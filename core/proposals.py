@@ -42,6 +42,7 @@ def propose(picture: Picture, proposer: Proposer, scale: int = 1) -> Proposals:
     """The boxes of the whole image, and of nearly square windows: `scale` along its longer side."""
     size = np.array(picture.pixels.shape[1::-1])
     counts = np.maximum(windows.counts(size, scale), np.rint(size / np.sqrt(size.prod())))
+    counts = np.minimum(counts, size)
     regions = [np.array([[0, 0], size])]
     if counts.prod() > 1:
         across, down = map(windows.spans, size, counts.astype(int))

@@ -15,8 +15,7 @@ from partgraph.core.classifier import Classifier, FeatureSpace
 from partgraph.core.detection import crops, examples, self_training
 from partgraph.core.detection.candidates import Candidates, describe, likelier
 from partgraph.core.detection.crops import Crop
-from partgraph.core.detection.samples import ImageMarks, nearest, spaced
-from partgraph.core.detection.self_training import TrainingImage
+from partgraph.core.detection.samples import ImageMarks, TrainingImage, nearest, spaced
 from partgraph.core.model import ClassModel
 from partgraph.core.scene import Collection, Scene, SceneList
 from partgraph.core.tiles import TileSums
@@ -219,7 +218,7 @@ def _crops(
     sure: Sequence[Annotation],
 ) -> ClassCrops:
     own = list(usable.values())[:MAX_CROPS]
-    objects = [*own, *sure[:MAX_CROPS]]
+    objects = [*own, *(sure[k] for k in spaced(np.arange(len(sure)), MAX_CROPS))]
     index = {name: k for k, name in enumerate(collection.names)}
     tiles, made = collection.gather(partial(_crop, objects), [index[o.image] for o in objects])
     moved = [

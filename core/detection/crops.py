@@ -79,13 +79,17 @@ def moved_mark(mark: Annotation, transform: Array) -> Annotation:
 def moved_prototype(prototype: Prototype, frame: Array, example: Annotation) -> Prototype:
     """A prototype that was mined in a crop, on its `example` in the image."""
     surface = prototype.surface
+    if surface is not None:
+        surface = replace(
+            surface, points=transforms.apply(frame, surface.points).astype(np.float32)
+        )
     return replace(
         prototype,
         example=example,
         layout=transforms.apply(frame, prototype.layout),
         box=transforms.carry_box(frame, prototype.box),
         growth_mask=None,
-        surface=surface and replace(surface, points=transforms.apply(frame, surface.points)),
+        surface=surface,
     )
 
 

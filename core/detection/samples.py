@@ -37,6 +37,20 @@ class ImageMarks:
 
 
 @dataclass(frozen=True)
+class TrainingImage:
+    """One image's marks, and its candidates: boxes, embeddings and mean tokens."""
+
+    marks: ImageMarks
+    boxes: Array
+    embedded: Array
+    tokens: Array
+
+    def take(self, rows: Array) -> "TrainingImage":
+        """With only these candidates."""
+        return TrainingImage(self.marks, self.boxes[rows], self.embedded[rows], self.tokens[rows])
+
+
+@dataclass(frozen=True)
 class Samples:
     """Rows of the regression.
 
@@ -99,7 +113,6 @@ def labelled(found: Array, marks: ImageMarks, classes: int) -> tuple[Array, Arra
     targets = [ramp[:, marks.classes == k].max(axis=1, initial=0) for k in range(classes)]
     smaller = np.minimum(found[:, 2:].prod(axis=1)[:, None], marks.boxes[:, 2:].prod(axis=1))
     used = marks.complete | (shared > NESTED * smaller).any(axis=1) | nearest(found, marks.boxes)
-    # Among several classes, a box that is not of one may be of another.
-    background = marks.rejected[(marks.rejected_classes < 0) | (classes == 1)]
+    background = marks.rejected[marks.rejected_classes < 0]
     used |= (boxes.overlaps(found, background) > 0.5).any(axis=1)
     return np.flatnonzero(used), np.transpose(targets)[used]

@@ -1,16 +1,24 @@
 """Train the classifier on the marks, and then on the sure objects of the unlabelled images."""
 
-from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
 from partgraph.core import boxes
 from partgraph.core.arrays import Array
 from partgraph.core.classifier import Classifier, FeatureSpace, as_drawn, pooled
-from partgraph.core.detection.samples import ImageMarks, Samples, labelled, nearest, spaced
+from partgraph.core.detection import sure_objects
+from partgraph.core.detection.samples import (
+    ImageMarks,
+    Samples,
+    TrainingImage,
+    labelled,
+    nearest,
+    spaced,
+)
 from partgraph.core.detection.suppression import suppress
+from partgraph.core.detection.sure_objects import Offer
 
 RIDGE = 0.3
 """More generalises further from each mark; less holds closer to it."""
@@ -27,22 +35,12 @@ FIRST_SURE, MAX_SURE = 3, 300
 SURE_SAMPLES, SURE_WEIGHT = 12, 0.15
 """The rows from each sure object, and their weight against a mark's. More drifts faster."""
 
-MIN_SURE = 0.4
-"""A sure object has this share of the output that the folder's clearer images reach. It keeps a
-rare class from filling its quota with background."""
-
-DUPLICATE = 0.85
-"""An object this like one that already teaches adds nothing, and leaves its place to another."""
-
-MIN_LIKENESS = 0.35
-"""A sure object's mean token has this cosine with one that already teaches. The outputs alone
-would admit any clear object, once a folder runs out of the marked class."""
-
 RESCORED = 120
 """After the first round, only this many of an image's candidates can become sure objects."""
 
-THRESHOLD = 0.3
-"""The output that scores 0.5."""
+THRESHOLD_SHARE, THRESHOLDS = 0.55, (0.2, 0.45)
+"""The output that scores 0.5 is this share of what a class's objects usually get when they are held
+out, within these limits. A class whose objects all look the same then refuses its look-alikes."""
 
 NEGATIVES_REFUSED = 0.98
 """The threshold rises above this share of the images that are given as negatives."""
@@ -50,32 +48,6 @@ NEGATIVES_REFUSED = 0.98
 OFFSET_NOISE, ODD_MARK = 0.12, 0.4
 """How far a box's side differs between the user and the network by chance, as a share, and how
 far the variance grows with the difference: one mark may be on a cropped or hidden object."""
-
-
-@dataclass(frozen=True)
-class TrainingImage:
-    """One image's marks, and its candidates: boxes, embeddings and mean tokens."""
-
-    marks: ImageMarks
-    boxes: Array
-    embedded: Array
-    tokens: Array
-
-    def take(self, rows: Array) -> "TrainingImage":
-        """With only these candidates."""
-        return TrainingImage(self.marks, self.boxes[rows], self.embedded[rows], self.tokens[rows])
-
-
-@dataclass(frozen=True)
-class SureObject:
-    """An unmarked object that the classifier learned from. `image` is an index."""
-
-    image: int
-    category: int
-    box: Array
-    output: float
-    embedded: Array
-    token: Array
 
 
 class _Regression:
@@ -105,28 +77,33 @@ def train(
     classes: int,
     rounds: int,
     negatives: Sequence[Array] = (),
-) -> tuple[Classifier, list[SureObject]]:
-    """The classifier, and the sure objects of its last round, with boxes as the user draws them.
+) -> tuple[Classifier, list[Offer]]:
+    """The classifier, and its plausible offers, best first, with boxes as the user draws them.
 
     Args:
         negatives: The embedded candidates of images that hold no object.
     """
     given = _given(images, classes, negatives)
-    regression, sure = _Regression(space, given), list[SureObject]()
+    regression = _Regression(space, given)
+    if refused := _not_of_class(regression, images):
+        given = Samples.joined([given, Samples.joined(refused).thinned(MAX_SAMPLES // 3)])
+        regression = _Regression(space, given)
     marked = [one.take(nearest(one.boxes, one.marks.boxes)) for one in images]
     open_images = {k: image for k, image in enumerate(images) if not image.marks.complete}
-    for number in range(rounds):
+    for number in range(rounds + 1):
         offers = []
         for k, image in open_images.items():
             outputs = regression.outputs(image.embedded, k)
-            offers += _offers(k, image, outputs, space)
-            rows = np.argsort(-outputs.max(axis=1), kind="stable")[:RESCORED]
-            open_images[k] = image.take(rows)
-        quota = min(FIRST_SURE * 2**number, -(-MAX_SURE // classes))
-        sure = _choose(offers, quota, marked, space)
-        regression = _Regression(space, Samples.joined([given, *_guessed(sure, images, classes)]))
+            offers += sure_objects.offers_of(k, image, outputs, space)
+            open_images[k] = image.take(np.argsort(-outputs.max(axis=1), kind="stable")[:RESCORED])
+        offers = sure_objects.plausible(offers, marked)
+        if number < rounds:
+            quota = min(FIRST_SURE * 2**number, -(-MAX_SURE // classes))
+            sure = sure_objects.sure(offers, quota, marked, space)
+            guessed = _guessed(sure, images, classes)
+            regression = _Regression(space, Samples.joined([given, *guessed]))
 
-    thresholds = np.full(classes, THRESHOLD)
+    thresholds = _thresholds(offers, classes)
     if negatives:
         numbered = enumerate(negatives, len(images))
         best = [regression.outputs(embedded, k).max(axis=0) for k, embedded in numbered]
@@ -134,8 +111,8 @@ def train(
     support, offsets = regression.samples.embedded, np.zeros((classes, 4))
     classifier = Classifier(space, support, regression.coefficients, thresholds, offsets)
     offsets = _box_offsets(classifier, images)
-    sure = [replace(one, box=as_drawn(one.box[None], offsets[one.category])[0]) for one in sure]
-    return replace(classifier, box_offsets=offsets), sure
+    found = [replace(one, box=as_drawn(one.box[None], offsets[one.category])[0]) for one in offers]
+    return replace(classifier, box_offsets=offsets), found
 
 
 def _given(images: Sequence[TrainingImage], classes: int, negatives: Sequence[Array]) -> Samples:
@@ -154,61 +131,28 @@ def _given(images: Sequence[TrainingImage], classes: int, negatives: Sequence[Ar
     return Samples.joined([Samples.joined(said).thinned(MAX_SAMPLES), *unknown])
 
 
-def _offers(
-    number: int, image: TrainingImage, outputs: Array, space: FeatureSpace
-) -> list[SureObject]:
-    """The image's best unmarked object of each class."""
-    marks = image.marks
-    found, scores = suppress(image.boxes, outputs, space.settings, 20 + len(marks.boxes), 0.01)
-    classes = scores.argmax(axis=1)
-    refused = (marks.rejected_classes < 0) | (marks.rejected_classes == classes[:, None])
-    taken = (boxes.overlaps(found, marks.boxes) > 0.3).any(axis=1)
-    taken |= (refused & (boxes.overlaps(found, marks.rejected) > 0.5)).any(axis=1)
-    free = np.flatnonzero(~taken)
-    rows = free[np.unique(classes[free], return_index=True)[1]]
-    fits = boxes.overlaps(found[rows], image.boxes).argmax(axis=1)
-    return [
-        SureObject(
-            number,
-            int(classes[k]),
-            found[k],
-            float(scores[k].max()),
-            image.embedded[fit],
-            _unit(image.tokens[fit]),
-        )
-        for k, fit in zip(rows, fits, strict=True)
-    ]
+def _not_of_class(regression: _Regression, images: Sequence[TrainingImage]) -> list[Samples]:
+    """Rows for the boxes that are not of some class. For the others they keep their outputs."""
+    samples = []
+    for number, image in enumerate(images):
+        marks = image.marks
+        on = (boxes.overlaps(image.boxes, marks.rejected) > 0.5) & (marks.rejected_classes >= 0)
+        rows, columns = np.nonzero(on)
+        if len(rows):
+            targets = regression.outputs(image.embedded, number).clip(0, 1)
+            targets[rows, marks.rejected_classes[columns]] = 0
+            samples.append(Samples.of(image.embedded[on.any(axis=1)], targets[on.any(axis=1)], 1))
+    return samples
 
 
-def _choose(
-    offers: Sequence[SureObject], quota: int, marked: Sequence[TrainingImage], space: FeatureSpace
-) -> list[SureObject]:
-    """Up to `quota` offers of each class, best first."""
-    distinct: list[SureObject] = []
-    known = np.vstack([one.embedded for one in marked])
-    tokens = _unit(np.vstack([one.tokens for one in marked]))
-    for offer in sorted(offers, key=lambda one: -one.output):
-        new = space.similarity(offer.embedded[None], known).max() < DUPLICATE
-        if new and (tokens @ offer.token).max() > MIN_LIKENESS:
-            distinct.append(offer)
-            known, tokens = np.vstack([known, offer.embedded]), np.vstack([tokens, offer.token])
-    best = sorted({one.image: one.output for one in reversed(distinct)}.values(), reverse=True)
-    least = MIN_SURE * best[min(len(best) // 2, 10)] if best else 0
-    by_class = defaultdict(list)
-    for one in distinct:
-        if one.output > least:
-            by_class[one.category].append(one)
-    return [one for each in by_class.values() for one in each[:quota]]
+def _thresholds(offers: Sequence[Offer], classes: int) -> Array:
+    """(C,) from the outputs of each class's plausible offers."""
+    outputs = [[one.output for one in offers if one.category == k] for k in range(classes)]
+    usual = [THRESHOLD_SHARE * np.median(own) if own else np.mean(THRESHOLDS) for own in outputs]
+    return np.asarray(np.clip(usual, *THRESHOLDS))
 
 
-def _unit(tokens: Array) -> Array:
-    tokens = tokens.astype(np.float32)
-    return np.asarray(tokens / np.linalg.norm(tokens, axis=-1, keepdims=True))
-
-
-def _guessed(
-    sure: Sequence[SureObject], images: Sequence[TrainingImage], classes: int
-) -> list[Samples]:
+def _guessed(sure: Sequence[Offer], images: Sequence[TrainingImage], classes: int) -> list[Samples]:
     """The rows from sure objects."""
     samples = []
     for number in dict.fromkeys(one.image for one in sure):

@@ -25,7 +25,7 @@ def suppress(
     found, scores, best = found[kept], scores[kept], best[kept]
     left, areas = best.copy(), found[:, 2] * found[:, 3] + 1e-6
     voted, rows = [np.empty((0, 4))], [scores[:0]]
-    while len(rows) <= most and left.max(initial=least) > least:
+    while len(rows) <= most and left.max(initial=0) > least:
         top = left.argmax()
         shared = boxes.intersections(found[top, None], found)[0]
         overlap = shared / (areas + areas[top] - shared)
@@ -36,5 +36,5 @@ def suppress(
         left[shared > settings.nested_share * np.minimum(areas, areas[top])] *= (
             settings.nested_decay
         )
-        left[overlap > settings.max_overlap] = least
+        left[overlap > settings.max_overlap] = 0
     return np.concatenate(voted), np.concatenate(rows)

@@ -226,6 +226,8 @@ class ModelFile(Record):
     def _agree(self) -> Self:
         names = {one.name for one in self.classes}
         require(len(names) == len(self.classes), "two classes have one name")
+        sizes = {one.search.candidate_tiles for one in self.classes}
+        require(not sizes & {*range(1, 9)}, "candidate_tiles must be 0, or 9 or more")
         cropped = any(one.search.candidate_tiles for one in self.classes)
         needed = cropped == bool(self.classifier) == bool(self.proposer)
         require(needed, "candidates, a classifier and a proposer go together")

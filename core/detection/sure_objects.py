@@ -1,0 +1,89 @@
+"""Choose the unmarked objects that the classifier may learn from."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from partgraph.core import boxes
+from partgraph.core.arrays import Array
+from partgraph.core.classifier import FeatureSpace
+from partgraph.core.detection.samples import TrainingImage
+from partgraph.core.detection.suppression import suppress
+
+MIN_SURE, MIN_OUTPUT = 0.4, 0.08
+"""A sure object has this share of what the best third of the images reach, and at least this
+output. They keep a rare class from filling its quota with background."""
+
+DUPLICATE = 0.85
+"""An object this like one that already teaches adds nothing, and leaves its place to another."""
+
+MIN_LIKENESS = 0.35
+"""A sure object's mean token has this cosine with one that already teaches. The outputs alone
+would admit any clear object, once a folder runs out of the marked class."""
+
+
+@dataclass(frozen=True)
+class Offer:
+    """The best unmarked object of one class in one image. `image` and `category` are indices."""
+
+    image: int
+    category: int
+    box: Array
+    output: float
+    embedded: Array
+    token: Array
+
+
+def offers_of(
+    number: int, image: TrainingImage, outputs: Array, space: FeatureSpace
+) -> list[Offer]:
+    """The offers of the image of this index, given its candidates' outputs."""
+    marks = image.marks
+    found, scores = suppress(
+        image.boxes, outputs, space.settings, 20 + len(marks.boxes), MIN_OUTPUT
+    )
+    classes = scores.argmax(axis=1)
+    refused = (marks.rejected_classes < 0) | (marks.rejected_classes == classes[:, None])
+    taken = (boxes.overlaps(found, marks.boxes) > 0.3).any(axis=1)
+    taken |= (refused & (boxes.overlaps(found, marks.rejected) > 0.5)).any(axis=1)
+    free = np.flatnonzero(~taken)
+    rows = free[np.unique(classes[free], return_index=True)[1]]
+    fits = image.take(boxes.overlaps(found[rows], image.boxes).argmax(axis=1))
+    return [
+        Offer(number, int(classes[k]), found[k], float(scores[k].max()), embedded, token)
+        for k, embedded, token in zip(rows, fits.embedded, _unit(fits.tokens), strict=True)
+    ]
+
+
+def plausible(offers: Sequence[Offer], marked: Sequence[TrainingImage]) -> list[Offer]:
+    """The offers that may be right, best first. `marked` holds the candidates on the marks."""
+    offers = sorted(offers, key=lambda one: -one.output)
+    best = sorted({one.image: one.output for one in reversed(offers)}.values(), reverse=True)
+    tokens, kept = _unit(np.vstack([one.tokens for one in marked])), []
+    for offer in offers:
+        strong = offer.output > MIN_SURE * best[len(best) // 3]
+        if strong and (tokens @ offer.token).max() > MIN_LIKENESS:
+            kept.append(offer)
+            tokens = np.vstack([tokens, offer.token])
+    return kept
+
+
+def sure(
+    offers: Sequence[Offer], quota: int, marked: Sequence[TrainingImage], space: FeatureSpace
+) -> list[Offer]:
+    """The first `quota` offers of each class that are no near copies."""
+    known = np.vstack([one.embedded for one in marked])
+    by_class: dict[int, list[Offer]] = defaultdict(list)
+    for offer in offers:
+        own = by_class[offer.category]
+        if len(own) < quota and space.similarity(offer.embedded[None], known).max() < DUPLICATE:
+            own.append(offer)
+            known = np.vstack([known, offer.embedded])
+    return [one for own in by_class.values() for one in own]
+
+
+def _unit(tokens: Array) -> Array:
+    tokens = tokens.astype(np.float32)
+    return np.asarray(tokens / np.linalg.norm(tokens, axis=-1, keepdims=True))
