@@ -35,6 +35,10 @@ FIRST_SURE, MAX_SURE = 3, 300
 SURE_SAMPLES, SURE_WEIGHT = 12, 0.15
 """The rows from each sure object, and their weight against a mark's. More drifts faster."""
 
+ANCHOR_SHARE = 0.4
+"""The final share of the regression on the marks alone. It keeps look-alike classes from trading
+objects, and more learns less from the folder."""
+
 RESCORED = 120
 """After the first round, only this many of an image's candidates can become sure objects."""
 
@@ -51,23 +55,37 @@ far the variance grows with the difference: one mark may be on a cropped or hidd
 
 
 class _Regression:
-    """Kernel ridge regression, whose outputs can leave out an image's own rows exactly."""
+    """Kernel ridge regression, whose outputs can leave out an image's own rows exactly.
 
-    def __init__(self, space: FeatureSpace, samples: Samples) -> None:
+    Args:
+        anchor: The regression on the first of these samples, which this one is averaged with.
+    """
+
+    def __init__(
+        self, space: FeatureSpace, samples: Samples, anchor: "_Regression | None" = None
+    ) -> None:
         from scipy.linalg import inv
 
         self._space, self.samples = space, samples
         kernel = space.kernel(samples.embedded, samples.embedded)
         kernel[np.diag_indices(len(kernel))] += RIDGE / samples.weights
         self._inverse = inv(kernel, overwrite_a=True, check_finite=False)
-        self.coefficients = self._inverse @ samples.targets
+        self._own = self._inverse @ samples.targets * (1 - ANCHOR_SHARE if anchor else 1)
+        self._anchor = anchor
+
+    def coefficients(self, without: int | None = None) -> Array:
+        """(N, C). With its own rows left in, an image's mistakes would confirm themselves."""
+        rows = np.flatnonzero(self.samples.images == without)
+        columns = self._inverse[rows].T
+        coefficients = self._own - columns @ np.linalg.solve(columns[rows], self._own[rows])
+        if self._anchor:
+            anchored = self._anchor.coefficients(without)
+            coefficients[: len(anchored)] += ANCHOR_SHARE * anchored
+        return np.asarray(coefficients)
 
     def outputs(self, embedded: Array, without: int) -> Array:
-        """(n, C). With its own rows left in, an image's mistakes would confirm themselves."""
-        own = np.flatnonzero(self.samples.images == without)
-        columns = self._inverse[own].T
-        others = self.coefficients - columns @ np.linalg.solve(columns[own], self.coefficients[own])
-        outputs = self._space.kernel(embedded, self.samples.embedded) @ others
+        """(n, C) for the candidates of the image of this index."""
+        outputs = self._space.kernel(embedded, self.samples.embedded) @ self.coefficients(without)
         return pooled(outputs, self._space.settings)
 
 
@@ -88,6 +106,7 @@ def train(
     if refused := _not_of_class(regression, images):
         given = Samples.joined([given, Samples.joined(refused).thinned(MAX_SAMPLES // 3)])
         regression = _Regression(space, given)
+    anchor = regression
     marked = [one.take(nearest(one.boxes, one.marks.boxes)) for one in images]
     open_images = {k: image for k, image in enumerate(images) if not image.marks.complete}
     for number in range(rounds + 1):
@@ -100,8 +119,8 @@ def train(
         if number < rounds:
             quota = min(FIRST_SURE * 2**number, -(-MAX_SURE // classes))
             sure = sure_objects.sure(offers, quota, marked, space)
-            guessed = _guessed(sure, images, classes)
-            regression = _Regression(space, Samples.joined([given, *guessed]))
+            samples = Samples.joined([given, *_guessed(sure, images, classes)])
+            regression = _Regression(space, samples, anchor if number == rounds - 1 else None)
 
     thresholds = _thresholds(offers, classes)
     if negatives:
@@ -109,7 +128,7 @@ def train(
         best = [regression.outputs(embedded, k).max(axis=0) for k, embedded in numbered]
         thresholds = np.maximum(thresholds, np.quantile(best, NEGATIVES_REFUSED, axis=0))
     support, offsets = regression.samples.embedded, np.zeros((classes, 4))
-    classifier = Classifier(space, support, regression.coefficients, thresholds, offsets)
+    classifier = Classifier(space, support, regression.coefficients(), thresholds, offsets)
     offsets = _box_offsets(classifier, images)
     found = [replace(one, box=as_drawn(one.box[None], offsets[one.category])[0]) for one in offers]
     return replace(classifier, box_offsets=offsets), found
