@@ -16,6 +16,7 @@ from partgraph.core.detection import crops, examples, self_training
 from partgraph.core.detection.candidates import Candidates, describe, likelier
 from partgraph.core.detection.crops import Crop
 from partgraph.core.detection.samples import ImageMarks, TrainingImage, nearest, spaced
+from partgraph.core.detection.start import choose_example
 from partgraph.core.model import ClassModel
 from partgraph.core.scene import Collection, Scene, SceneList
 from partgraph.core.tiles import TileSums
@@ -88,15 +89,16 @@ def classify(
     seen = _read(collection, marks, sample, tuning)
     if len(seen) < 2:
         return Classified(None, (None,) * max(len(marks.categories), 1))
-    space = _feature_space([candidates for candidates, _ in seen.values()], tuning)
     if not marks.objects:
-        marks = replace(marks, objects=(examples.typical_object(seen, space),))
+        marks = replace(marks, objects=(_chosen(collection, seen),))
     classes = [_usable(marks.of(name), seen) for name in marks.categories]
     if not any(classes):
         return Classified(None, (None,) * len(classes))
 
     known = _by_image(marks, classes)
-    space = replace(space, objectness=_marked_objectness(known, seen))
+    space = _feature_space(
+        [one for one, _ in seen.values()], _marked_objectness(known, seen), tuning
+    )
     images = [
         TrainingImage(known[name], one.boxes, space.embed(one.features, one.objectness), one.tokens)
         for name, (one, _) in seen.items()
@@ -151,7 +153,9 @@ def _describe(
     return replace(found, features=compact), scene.graph.size
 
 
-def _feature_space(images: Sequence[Candidates], settings: CandidateSettings) -> FeatureSpace:
+def _feature_space(
+    images: Sequence[Candidates], objectness: float, settings: CandidateSettings
+) -> FeatureSpace:
     from scipy.linalg import eigh
 
     count = -(-SPACE_SAMPLES // len(images))
@@ -160,13 +164,20 @@ def _feature_space(images: Sequence[Candidates], settings: CandidateSettings) ->
     means = [[block.mean(axis=0, dtype=np.float32) for block in one.features] for one in images]
     centre = np.mean([np.hstack(row) for row in means], axis=0)
     centre[-features[-1].shape[1] :] = 0  # A contrast has its own origin.
-    clearest = float(np.median([one.objectness[0] for one in images]))
-    space = FeatureSpace(centre, np.empty((0, 0)), clearest, settings)
+    space = FeatureSpace(centre, np.empty((0, 0)), objectness, settings)
     rows = space.standardised(features)
     rows -= rows.mean(axis=0)
     last = len(centre) - 1
     _, axes = eigh(rows.T @ rows, subset_by_index=(max(last + 1 - COMPONENTS, 0), last))
     return replace(space, projection=np.ascontiguousarray(axes))
+
+
+def _chosen(collection: Collection, seen: _Seen) -> Annotation:
+    """The candidate on the most typical salient figure."""
+    mark = choose_example(collection)
+    candidates, _ = seen[mark.image]
+    [fit] = examples.clearest_fit(candidates, np.array([mark.box]))
+    return replace(mark, box=boxes.of_row(candidates.boxes[fit]))
 
 
 def _usable(marks: Sequence[Annotation], seen: _Seen) -> dict[int, Annotation]:
@@ -206,8 +217,7 @@ def _by_image(
 def _marked_objectness(known: Mapping[str, ImageMarks], seen: _Seen) -> float:
     values = []
     for name, (candidates, _) in seen.items():
-        fits = boxes.overlaps(known[name].boxes, candidates.boxes) + 0.02 * candidates.objectness
-        values += candidates.objectness[fits.argmax(axis=1)].tolist()
+        values += list(candidates.objectness[examples.clearest_fit(candidates, known[name].boxes)])
     return float(np.median(values))
 
 

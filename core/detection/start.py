@@ -36,9 +36,7 @@ def start(
     Args:
         candidate_tiles: The size of the collection's graphs, if those are crops of candidates.
     """
-    if not marks:
-        names = collection.names[: unmarked.MAX_IMAGES]
-        marks = [collection.gather(partial(_choose_example, names), range(len(names)))]
+    marks = marks or [choose_example(collection)]
     if len({np.size(each.points) for each in marks if each.points is not None}) > 1:
         raise InputError("The examples have different numbers of points; give each the same ones.")
     marks, extra = marks[:MAX_PROTOTYPES], tuple(marks[MAX_PROTOTYPES:])
@@ -47,6 +45,12 @@ def start(
     first = partial(first_model, marks, settings, candidate_tiles)
     model = collection.gather(first, marked + probes[:PROBES])
     return replace(model, extra_examples=extra)
+
+
+def choose_example(collection: Collection) -> Annotation:
+    """The most typical object in the first scenes."""
+    names = collection.names[: unmarked.MAX_IMAGES]
+    return collection.gather(partial(_choose_example, names), range(len(names)))
 
 
 def first_model(
