@@ -158,13 +158,13 @@ class Model:
     Attributes:
         threshold: The least score that gives a label by default.
         classifier: Finds the objects of the classes whose patterns are matched in candidates.
-        scale: The windows along an image's longer side, in which the networks look.
+        object_size: In pixels. The networks look in windows at an image that is large beside it.
     """
 
     classes: tuple[ClassModel, ...]
     threshold: float = 0.5
     classifier: Classifier | None = None
-    scale: int = 1
+    object_size: float | None = None
 
     @property
     def schema(self) -> Schema:

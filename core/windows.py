@@ -1,7 +1,5 @@
 """Overlapping windows, in which networks look at small objects and at very wide images."""
 
-from collections.abc import Mapping
-
 import numpy as np
 
 from partgraph.core.annotation import AnnotationSet
@@ -11,7 +9,7 @@ OVERLAP = 0.25
 """What a window adds to its share of a side. Objects up to this size are whole in some window."""
 
 SMALL, ENLARGED = 1 / 40, 1 / 20
-"""Objects under the first share of an image's longer side need windows, which then show them at the
+"""Objects up to the first share of an image's longer side need windows, which then show them at the
 second. Time grows with the square of the scale, so one look is kept for as long as it serves."""
 
 THIN = 1.5
@@ -23,16 +21,25 @@ MIN_WINDOW = 160
 """In pixels. A smaller window would only enlarge the pixels."""
 
 
-def scale_for(marks: AnnotationSet, sizes: Mapping[str, tuple[int, int]]) -> int:
-    """The windows along an image's longer side that suit the smallest class's usual box."""
-    scale = 1
+def object_size(marks: AnnotationSet) -> float | None:
+    """The usual side, in pixels, of the smallest class's boxes; None if nothing has a box.
+
+    It is rounded to half an octave, so that another mark seldom changes what the networks see.
+    """
+    sizes = []
     for name in marks.categories:
-        rows = [(*one.box[2:], max(sizes[one.image])) for one in marks.of(name) if one.box]
-        widths, heights, sides = np.reshape(rows, (-1, 3)).T
-        extents = np.minimum(np.sqrt(widths * heights), THIN * np.minimum(widths, heights))
-        if rows and (share := np.median(extents / sides)) < SMALL:
-            scale = max(scale, round(min(ENLARGED / share, np.median(sides) / MIN_WINDOW)))
-    return min(scale, MAX_SCALE)
+        if drawn := [one.box[2:] for one in marks.of(name) if one.box]:
+            sides = np.minimum(np.sqrt(np.prod(drawn, axis=1)), THIN * np.min(drawn, axis=1))
+            sizes.append(max(np.median(sides), 1))
+    return float(2 ** (np.rint(2 * np.log2(min(sizes))) / 2)) if sizes else None
+
+
+def scale_for(size: tuple[int, int], objects: float) -> int:
+    """The windows along the longer side of an image, for objects of this `object_size`."""
+    side = max(size)
+    if objects > SMALL * side:
+        return 1
+    return int(np.clip(round(min(ENLARGED * side / objects, side / MIN_WINDOW)), 1, MAX_SCALE))
 
 
 def counts(size: Array, scale: int) -> Array:

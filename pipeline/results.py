@@ -103,8 +103,11 @@ class Detector:
         features = self.model.schema.front_end
         inputs = scan([image], kinds=("graph",) if features == OWN_GRAPHS else ("image",))
         check_depth(features, inputs)
-        source, scale = Source(inputs.items[0]), self.model.scale
-        extractor, maker = Extractor(features, self.weights, scale=scale), self._proposal_maker()
+        source, size = Source(inputs.items[0]), self.model.object_size
+        extractor, maker = (
+            Extractor(features, self.weights, object_size=size),
+            self._proposal_maker(),
+        )
         proposals = maker(source) if maker else None
         found = find(lambda: self.model, extractor, source, extractor(source), proposals)
         least = self.model.threshold if min_score is None else min_score
@@ -121,7 +124,7 @@ class Detector:
             return None
         from dask.system import CPU_COUNT
 
-        return ProposalMaker(self.model.scale, self.weights, threads=CPU_COUNT)
+        return ProposalMaker(self.model.object_size, self.weights, threads=CPU_COUNT)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model as a new folder, such as `duck.zarr`."""

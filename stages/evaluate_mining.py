@@ -21,9 +21,8 @@ from partgraph.core.mining import Mining, Model
 from partgraph.core.model import ClassModel
 from partgraph.core.pattern import DUMMY, Pattern
 from partgraph.core.scene import Collection, Scene
-from partgraph.core.windows import scale_for
 from partgraph.data.annotations.labels import Category
-from partgraph.data.inputs.images import decode_mask, image_size
+from partgraph.data.inputs.images import decode_mask
 from partgraph.data.inputs.items import Item
 from partgraph.data.inputs.sources import Source, pictures
 
@@ -90,13 +89,10 @@ class Setup:
         image, truth = self.template.item.digest, self.template.truth()
         return AnnotationSet(tuple(protocol.examples_for(self.start, image, truth)))
 
-    def scale(self) -> int:
-        """The scale that `mine` would take from the template."""
-        if self.template is None:
-            return 1
-        item = self.template.item
-        size = self.template.size or image_size(Source(item).content(), item.name)
-        return scale_for(self.marks(), {item.digest: size})
+    @property
+    def items(self) -> list[Item]:
+        """All that the trial reads."""
+        return [case.item for case in (*self.mined, *self.searched)]
 
     def case_of(self, mark: Annotation) -> Case:
         """The mined image that a mark is on."""

@@ -3,11 +3,12 @@
 from dataclasses import dataclass
 from typing import Any
 
+from partgraph.core import windows
 from partgraph.core.errors import InputError, UnreadableFile
 from partgraph.core.features import Network, front_end
 from partgraph.core.graph import Graph
 from partgraph.core.picture import Camera, Picture
-from partgraph.core.proposals import Proposals
+from partgraph.core.proposals import SIDE, Proposals
 from partgraph.core.scene import Scene
 from partgraph.data import weights
 from partgraph.data.inputs import depth, graphs, images
@@ -15,8 +16,15 @@ from partgraph.data.inputs.sources import Source
 
 OWN_GRAPHS = "graphs"
 
-WINDOW_SIDE = 512
-"""The pixels that a window of tiles needs along its side."""
+
+def scale_of(source: Source, object_size: float | None) -> int:
+    """The windows along the item's longer side."""
+    return 1 if object_size is None else windows.scale_for(source.size(), object_size)
+
+
+def working_side(scale: int) -> int:
+    """The longest side at which to decode an image."""
+    return max(images.WORKING_SIDE, scale * SIDE)
 
 
 @dataclass(frozen=True)
@@ -25,14 +33,14 @@ class Extractor:
 
     Attributes:
         weights: The network's folder, if it is not to be downloaded.
-        scale: How much finer than usual a grid of tiles is.
+        object_size: As `windows.scale_for` takes it, for a grid of tiles.
     """
 
     features: str
     weights: str | None = None
     camera: Camera | None = None
     depth_unit: depth.Unit = None
-    scale: int = 1
+    object_size: float | None = None
 
     def ingredients(self) -> dict[str, Any]:
         """All that a graph depends on, apart from its item."""
@@ -43,12 +51,13 @@ class Extractor:
             "version": (chosen.version, reader),
             "weights": weights.weights_digest(self.weights) if chosen.needs_network else None,
             "camera": (self.camera, self.depth_unit),
-            "scale": self.scale,
+            "object size": self.object_size,
         }
 
     def __call__(self, source: Source) -> Graph:
         if grid := front_end(self.features).grid:
-            return grid.scaled(self.picture(source), self.network(), self.scale)
+            scale = scale_of(source, self.object_size)
+            return grid.scaled(self.picture(source), self.network(), scale)
         if self.features != OWN_GRAPHS:
             return front_end(self.features).extract(self.picture(source), self.network())
         if isinstance(source.item.data, Graph):
@@ -78,7 +87,7 @@ class Extractor:
 
     def picture(self, source: Source) -> Picture:
         """The item's pixels, with its depth if it has any."""
-        picture = source.picture(max(images.WORKING_SIDE, self.scale * WINDOW_SIDE))
+        picture = source.picture(working_side(scale_of(source, self.object_size)))
         companion = source.companion("depth")
         if companion is None or self.camera is None:
             return picture

@@ -8,29 +8,35 @@ from partgraph.core.proposals import Proposals
 from partgraph.data import weights
 from partgraph.data.inputs import images
 from partgraph.data.inputs.sources import Source
+from partgraph.stages.extract import scale_of, working_side
 
 
 @dataclass(frozen=True)
 class ProposalMaker:
-    """OWL-ViT at one scale.
+    """OWL-ViT, for objects of one size.
 
     Attributes:
+        object_size: As `windows.scale_for` takes it.
         weights: The networks' folder, if they are not to be downloaded.
         threads: For one image.
     """
 
-    scale: int
+    object_size: float | None
     weights: str | None = None
     threads: int = 1
 
     def ingredients(self) -> dict[str, Any]:
         """All that an image's proposals depend on, apart from the image."""
         versions = proposals.VERSION, images.VERSION
-        return {"scale": self.scale, "version": versions, "weights": weights.OWLVIT.digest}
+        return {
+            "object size": self.object_size,
+            "version": versions,
+            "weights": weights.OWLVIT.digest,
+        }
 
     def __call__(self, source: Source) -> Proposals:
-        picture = source.picture(max(images.WORKING_SIDE, self.scale * proposals.SIDE))
-        return proposals.propose(picture, self.network(), self.scale)
+        scale = scale_of(source, self.object_size)
+        return proposals.propose(source.picture(working_side(scale)), self.network(), scale)
 
     def network(self) -> proposals.Proposer:
         """Each process loads it once."""

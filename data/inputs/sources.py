@@ -8,7 +8,7 @@ from partgraph.core.errors import PartgraphError, UnreadableFile
 from partgraph.core.picture import Picture
 from partgraph.data.files import locations
 from partgraph.data.inputs import video
-from partgraph.data.inputs.images import WORKING_SIDE, as_picture, decode_image
+from partgraph.data.inputs.images import WORKING_SIDE, as_picture, decode_image, image_size
 from partgraph.data.inputs.items import File, Item, content_digest
 
 
@@ -29,6 +29,12 @@ class Source:
         """The bytes and the location of its depth map or mask."""
         file = self.item.companions.get(role)
         return None if file is None else (_read(file), file.location)
+
+    def size(self) -> tuple[int, int]:
+        """Its width and height, without decoding its pixels."""
+        if self.item.data is not None:
+            return int(self.item.data.size[0]), int(self.item.data.size[1])
+        return image_size(self.content(), self.item.name)
 
     def picture(self, max_side: int | None = WORKING_SIDE) -> Picture:
         """Its pixels."""

@@ -60,7 +60,7 @@ def _from_format_1(old: dict[str, Any]) -> dict[str, Any]:
     }
     return {
         "front_end": {"name": name, "version": _VERSIONS_1.get(name, 1), "network": network},
-        "scale": 1,
+        "object_size": None,
         "proposer": None,
         "classifier": None,
         "threshold": old["threshold"],

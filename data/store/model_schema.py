@@ -216,7 +216,7 @@ class Classifier(Record):
 
 class ModelFile(Record):
     front_end: FrontEnd
-    scale: int = Field(ge=1, le=64)
+    object_size: Positive | None
     proposer: FrontEnd | None
     classifier: Classifier | None
     threshold: Share

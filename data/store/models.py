@@ -29,7 +29,7 @@ def save_model(path: str | os.PathLike[str], model: Model) -> None:
     """Write `model` as a new folder."""
     document = {
         "front_end": _front_end(model.schema.front_end),
-        "scale": model.scale,
+        "object_size": model.object_size,
         "proposer": model.classifier and _proposer(),
         "classifier": model.classifier,
         "threshold": model.threshold,
@@ -57,7 +57,7 @@ def load_model(path: str | os.PathLike[str]) -> Model:
         )
     classes = tuple(_class(one, features) for one in document.classes)
     classifier = _classifier(document.classifier) if document.classifier else None
-    return Model(classes, document.threshold, classifier, document.scale)
+    return Model(classes, document.threshold, classifier, document.object_size)
 
 
 def _proposer() -> stored.FrontEnd:

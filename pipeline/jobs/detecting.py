@@ -33,7 +33,7 @@ class DetectJob(LabelJob):
         kinds = ("graph",) if features == OWN_GRAPHS else ("image", "video")
         inputs = run.scan(self.input, kinds, exclude=[self.depth])
         inputs = self.with_depth(inputs.only(inputs.names[:: self.stride]), features, self.depth)
-        extractor = self.extractor(features, load().scale)
+        extractor = self.extractor(features, load().object_size, inputs)
         extraction = Extraction.of(run, inputs, extractor, load().classifier is not None)
         found = labelling.detect_in(extraction, load, load.digest)
         return Publish(

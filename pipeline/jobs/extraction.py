@@ -1,24 +1,45 @@
 """The tasks that take each item through its front end and the networks."""
 
+import contextlib
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from partgraph.core.errors import UnreadableFile
 from partgraph.core.features import front_end
 from partgraph.core.graph import Graph
 from partgraph.core.mining import Mining
 from partgraph.core.proposals import Proposals
+from partgraph.core.windows import scale_for
 from partgraph.data.inputs.items import Item
 from partgraph.data.inputs.listing import Inputs
+from partgraph.data.inputs.sources import Source
 from partgraph.pipeline.engine.artifacts import PerItem
 from partgraph.pipeline.engine.flow import Run
 from partgraph.stages.collection import PackedScenes
 from partgraph.stages.extract import Extractor
 from partgraph.stages.propose import ProposalMaker
 
+SIZES_READ = 48
+"""The images whose sizes decide whether an input needs windows."""
+
 
 def uses_proposals(features: str, settings: Mining) -> bool:
     """Whether mining starts from OWL-ViT's boxes."""
     return settings.proposals and not settings.published and front_end(features).grid is not None
+
+
+def effective_size(object_size: float | None, items: Sequence[Item]) -> float | None:
+    """The object size if a sample of the items needs windows for it, and otherwise None.
+
+    It is in the networks' keys, so where it changes nothing, marks of any size share one cache.
+    """
+    if object_size is None:
+        return None
+    for item in sorted(items, key=lambda item: item.digest)[:SIZES_READ]:
+        with contextlib.suppress(UnreadableFile):
+            if scale_for(Source(item).size(), object_size) > 1:
+                return object_size
+    return None
 
 
 @dataclass(frozen=True)
@@ -33,7 +54,7 @@ class Extraction:
     def of(cls, run: Run, inputs: Inputs, extractor: Extractor, propose: bool) -> "Extraction":
         """Plan the tasks."""
         graphs = PerItem(run, "extract", Graph, inputs, extractor, extractor.ingredients())
-        maker, proposals = ProposalMaker(extractor.scale, extractor.weights), None
+        maker, proposals = ProposalMaker(extractor.object_size, extractor.weights), None
         if propose:
             uses = maker.ingredients()
             proposals = PerItem(run, "propose", Proposals, inputs, maker, uses, after=[graphs])

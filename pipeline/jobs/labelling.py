@@ -16,7 +16,7 @@ from partgraph.pipeline.engine.artifacts import PerItem
 from partgraph.pipeline.engine.flow import Task
 from partgraph.pipeline.engine.job import Job
 from partgraph.pipeline.engine.settings import Images, Location
-from partgraph.pipeline.jobs.extraction import Extraction
+from partgraph.pipeline.jobs.extraction import Extraction, effective_size
 from partgraph.pipeline.results import check_depth
 from partgraph.stages.detect import ImageDetections, find
 from partgraph.stages.extract import Extractor
@@ -42,10 +42,12 @@ class LabelJob(Job):
         check_depth(features, inputs)
         return inputs
 
-    def extractor(self, features: str, scale: int) -> Extractor:
+    def extractor(self, features: str, object_size: float | None, inputs: Inputs) -> Extractor:
         """With the camera and the depth unit, if these features read them."""
         if not self.camera or not front_end(features).needs_depth:
-            return Extractor(features, self.weights, scale=scale)
+            return Extractor(
+                features, self.weights, object_size=effective_size(object_size, inputs.distinct)
+            )
         camera, unit = read_camera(read_file(self.camera), self.camera)
         unit = metres_per_count(self.depth_unit) if self.depth_unit else unit
         return Extractor(features, self.weights, camera, unit)

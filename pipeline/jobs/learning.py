@@ -13,6 +13,7 @@ from partgraph.core.mining import Mining, mine
 from partgraph.core.mining.penalties import tau_sweep
 from partgraph.core.model import ClassModel, Model
 from partgraph.core.scene import Collection
+from partgraph.core.windows import object_size
 from partgraph.data.inputs.items import Item
 from partgraph.pipeline.engine.artifacts import Compute, require_readable
 from partgraph.pipeline.engine.flow import Task
@@ -226,7 +227,7 @@ class ModelTasks:
         **options: bool,
     ) -> None:
         self._marks = {name: marks.of(name) for name in marks.categories or [category]}
-        self._scale = sample.extraction.extractor.scale
+        self._object_size = object_size(marks) if sample.extraction.proposals else None
         self._classified = task = _classify(sample, marks, settings, negatives)
         self.classes = {
             name: ClassTasks(
@@ -253,7 +254,11 @@ class ModelTasks:
             if (model := tasks.finished())
         ]
         classifier = self._classified.value.classifier if self._classified else None
-        return Model(tuple(classes), classifier=classifier if classes else None, scale=self._scale)
+        return Model(
+            tuple(classes),
+            classifier=classifier if classes else None,
+            object_size=self._object_size,
+        )
 
 
 def _classify(

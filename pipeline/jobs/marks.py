@@ -3,7 +3,7 @@
 import functools
 import math
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Annotated, Any
 
@@ -15,7 +15,6 @@ from partgraph.core.annotation import DEFAULT_CATEGORY, Annotation, AnnotationSe
 from partgraph.core.arrays import Array
 from partgraph.core.errors import InputError
 from partgraph.core.graph import Graph
-from partgraph.core.windows import scale_for
 from partgraph.data.annotations.marked import (
     NOT_PLACED,
     all_point_names,
@@ -25,7 +24,6 @@ from partgraph.data.annotations.marked import (
 )
 from partgraph.data.files.names import printable
 from partgraph.data.inputs import graphs
-from partgraph.data.inputs.images import image_size
 from partgraph.data.inputs.items import Item
 from partgraph.data.inputs.listing import Inputs
 from partgraph.data.inputs.sources import Source
@@ -113,16 +111,10 @@ class Examples:
         items: Each item that `annotations` mentions, once; the first object's is the first.
         annotations: Images go by their items' digests. Every object has its class's point names
             and, if there are any, a row for each.
-        sizes: Of the images with objects, by digest.
     """
 
     items: tuple[Item, ...]
     annotations: AnnotationSet
-    sizes: Mapping[str, tuple[int, int]]
-
-    def scale(self) -> int:
-        """The scale at which the networks see the marked objects well."""
-        return scale_for(self.annotations, self.sizes)
 
 
 def gather_examples(
@@ -145,7 +137,7 @@ def gather_examples(
         point_names: For the only class, or else for those whose marks do not name their points.
         complete: Whether each image that has an object has all its objects marked.
     """
-    size_of = functools.cache(lambda name: _size(inputs.named(name)))
+    size_of = functools.cache(lambda name: Source(inputs.named(name)).size())
     read = AnnotationSet()
     if files:
         only = None if template is None else inputs.named(template).name
@@ -163,9 +155,7 @@ def gather_examples(
         tuple(replace(one, image=items[one.image].digest) for one in read.rejected),
         tuple(dict.fromkeys(items[name].digest for name in whole)),
     )
-    pictured = objects if inputs.kind != "graph" else []
-    sizes = {items[one.image].digest: size_of(one.image) for one in pictured}
-    return Examples(tuple(items.values()), annotations, sizes)
+    return Examples(tuple(items.values()), annotations)
 
 
 def _read(
@@ -273,12 +263,6 @@ def _check_inside(one: Annotation, size: tuple[int, int]) -> None:
     beyond = (corner < low).any() or (corner + sides > high).any()
     if beyond or math.prod(inside / sides) < 0.5:
         raise InputError(f"The box {box} (x,y,width,height) reaches outside {image}.")
-
-
-def _size(item: Item) -> tuple[int, int]:
-    if item.data is not None:
-        return int(item.data.size[0]), int(item.data.size[1])
-    return image_size(Source(item).content(), item.name)
 
 
 def _nodes(wanted: Sequence[str] | None, item: Item, source: Any) -> Array:

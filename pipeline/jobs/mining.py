@@ -12,6 +12,7 @@ import pydantic
 from partgraph.core.annotation import DEFAULT_CATEGORY
 from partgraph.core.errors import InputError
 from partgraph.core.mining import PRESETS, Mining
+from partgraph.core.windows import object_size
 from partgraph.data.inputs.listing import Inputs
 from partgraph.data.store.models import save_model
 from partgraph.pipeline.engine.artifacts import Publish
@@ -72,7 +73,8 @@ class MineJob(LabelJob):
         settings = self._mining()
         inputs, features, examples = self._inputs(run)
         propose = uses_proposals(features, settings)
-        extractor = self.extractor(features, examples.scale() if propose else 1)
+        size = object_size(examples.annotations) if propose else None
+        extractor = self.extractor(features, size, inputs)
         extraction = Extraction.of(run, inputs, extractor, propose)
         sample = Sample(extraction, inputs.distinct, settings.sample, examples.items)
         negatives = None

@@ -23,6 +23,7 @@ from partgraph.core.evaluation.trials import MiningEvaluation, MiningTrial
 from partgraph.core.features import front_end
 from partgraph.core.mining import Mining
 from partgraph.core.picture import Camera
+from partgraph.core.windows import object_size
 from partgraph.data.annotations.truth import TruthFile, coco_results, find_truth, truth_of
 from partgraph.data.files.text import read_file
 from partgraph.data.inputs import depth
@@ -32,7 +33,7 @@ from partgraph.pipeline.engine.artifacts import Compute, Publish
 from partgraph.pipeline.engine.flow import Run
 from partgraph.pipeline.engine.job import Job
 from partgraph.pipeline.engine.settings import FileNames, Location, Locations
-from partgraph.pipeline.jobs.extraction import Extraction, uses_proposals
+from partgraph.pipeline.jobs.extraction import Extraction, effective_size, uses_proposals
 from partgraph.pipeline.jobs.learning import Chain, ModelTasks, Sample
 from partgraph.pipeline.jobs.marks import Words
 from partgraph.pipeline.jobs.mining import mining_settings
@@ -102,20 +103,16 @@ class EvaluateMiningJob(Job):
         negatives = self._negatives(run)
 
         propose = uses_proposals(self.features, settings)
-        planned = [
-            (
-                file,
-                setup,
-                Extractor(self.features, self.weights, *lens, setup.scale() if propose else 1),
-            )
-            for file, cases, lens in zip(files, classes, map(self._lens, files), strict=True)
-            for setup in self._setups(file, cases, negatives)
-        ]
-        # One extraction for each camera and scale, so that trials share their images.
+        planned = []
+        for file, cases, lens in zip(files, classes, map(self._lens, files), strict=True):
+            for setup in self._setups(file, cases, negatives):
+                size = effective_size(object_size(setup.marks()), setup.items) if propose else None
+                planned.append((file, setup, Extractor(self.features, self.weights, *lens, size)))
+        # One extraction for each camera and object size, so that trials share their images.
         extractions = {}
         for extractor in dict.fromkeys(one for _, _, one in planned):
             setups = [setup for _, setup, one in planned if one == extractor]
-            items = {c.item.name: c.item for one in setups for c in (*one.mined, *one.searched)}
+            items = {item.name: item for one in setups for item in one.items}
             inputs = Inputs(self.datasets[0], "image", tuple(items.values()))
             extractions[extractor] = Extraction.of(run, inputs, extractor, propose)
         trials = [
