@@ -42,7 +42,7 @@ objects, and more learns less from the folder."""
 RESCORED = 120
 """After the first round, only this many of an image's candidates can become sure objects."""
 
-THRESHOLD_SHARE, THRESHOLDS = 0.55, (0.2, 0.45)
+THRESHOLD_SHARE, THRESHOLDS = 0.58, (0.15, 0.4)
 """The output that scores 0.5 is this share of what a class's objects usually get when they are held
 out, within these limits. A class whose objects all look the same then refuses its look-alikes."""
 

@@ -12,6 +12,9 @@ from partgraph.core.classifier import FeatureSpace
 from partgraph.core.detection.samples import TrainingImage
 from partgraph.core.detection.suppression import suppress
 
+MAX_OFFERS = 30
+"""From one image. All count for the threshold, which is therefore lower in crowds."""
+
 MIN_SURE, MIN_OUTPUT = 0.4, 0.08
 """A sure object has this share of what the best third of the images reach, and at least this
 output. They keep a rare class from filling its quota with background."""
@@ -19,14 +22,14 @@ output. They keep a rare class from filling its quota with background."""
 DUPLICATE = 0.85
 """An object this like one that already teaches adds nothing, and leaves its place to another."""
 
-MIN_LIKENESS = 0.35
-"""A sure object's mean token has this cosine with one that already teaches. The outputs alone
-would admit any clear object, once a folder runs out of the marked class."""
+MIN_LIKENESS, MAX_WITNESSES = 0.35, 200
+"""A sure object's mean token has this cosine with a mark's, or with one of this many better offers.
+The outputs alone would admit any clear object, once a folder runs out of the marked class."""
 
 
 @dataclass(frozen=True)
 class Offer:
-    """The best unmarked object of one class in one image. `image` and `category` are indices."""
+    """An unmarked object that may be of a class. `image` and `category` are indices."""
 
     image: int
     category: int
@@ -42,14 +45,13 @@ def offers_of(
     """The offers of the image of this index, given its candidates' outputs."""
     marks = image.marks
     found, scores = suppress(
-        image.boxes, outputs, space.settings, 20 + len(marks.boxes), MIN_OUTPUT
+        image.boxes, outputs, space.settings, MAX_OFFERS + len(marks.boxes), MIN_OUTPUT
     )
     classes = scores.argmax(axis=1)
     refused = (marks.rejected_classes < 0) | (marks.rejected_classes == classes[:, None])
     taken = (boxes.overlaps(found, marks.boxes) > 0.3).any(axis=1)
     taken |= (refused & (boxes.overlaps(found, marks.rejected) > 0.5)).any(axis=1)
-    free = np.flatnonzero(~taken)
-    rows = free[np.unique(classes[free], return_index=True)[1]]
+    rows = np.flatnonzero(~taken)
     fits = image.take(boxes.overlaps(found[rows], image.boxes).argmax(axis=1))
     return [
         Offer(number, int(classes[k]), found[k], float(scores[k].max()), embedded, token)
@@ -66,19 +68,20 @@ def plausible(offers: Sequence[Offer], marked: Sequence[TrainingImage]) -> list[
         strong = offer.output > MIN_SURE * best[len(best) // 3]
         if strong and (tokens @ offer.token).max() > MIN_LIKENESS:
             kept.append(offer)
-            tokens = np.vstack([tokens, offer.token])
+            tokens = np.vstack([tokens, offer.token]) if len(kept) <= MAX_WITNESSES else tokens
     return kept
 
 
 def sure(
     offers: Sequence[Offer], quota: int, marked: Sequence[TrainingImage], space: FeatureSpace
 ) -> list[Offer]:
-    """The first `quota` offers of each class that are no near copies."""
+    """The first `quota` offers of each class that are no near copies, one from an image."""
     known = np.vstack([one.embedded for one in marked])
     by_class: dict[int, list[Offer]] = defaultdict(list)
     for offer in offers:
         own = by_class[offer.category]
-        if len(own) < quota and space.similarity(offer.embedded[None], known).max() < DUPLICATE:
+        room = len(own) < quota and all(one.image != offer.image for one in own)
+        if room and space.similarity(offer.embedded[None], known).max() < DUPLICATE:
             own.append(offer)
             known = np.vstack([known, offer.embedded])
     return [one for own in by_class.values() for one in own]

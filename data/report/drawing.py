@@ -24,7 +24,7 @@ INK = "#10151c"
 CROWD = 30
 """With more objects than this in an image, they get no labels or parts, which would hide them."""
 
-TINY = 0.05
+TINY = 0.08
 """Nor does a box whose mean side is under this share of its image's longer side."""
 
 _CLASS_COLOURS = (
