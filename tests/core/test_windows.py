@@ -35,7 +35,8 @@ def scale(side, **classes):
         for name, sizes in classes.items()
         for size in sizes
     ]
-    return windows.scale_for(AnnotationSet(tuple(marks)), {"0": (side, side // 2)})
+    size = windows.object_size(AnnotationSet(tuple(marks)))
+    return windows.scale_for((side, side // 2), size) if size else 1
 
 
 def test_the_scale_grows_as_the_marks_shrink():
@@ -47,6 +48,10 @@ def test_the_scale_grows_as_the_marks_shrink():
 def test_the_scale_follows_the_usual_mark_of_the_smallest_class():
     assert scale(4000, ship=[900], car=[40]) == scale(4000, car=[40]) > 1
     assert scale(4000, ship=[900, 800, 5]) == 1
+
+
+def test_each_image_gets_the_scale_that_its_own_size_needs():
+    assert [scale(side, car=[30]) for side in (700, 1800, 3600)] == [1, 3, 6]
 
 
 def test_a_small_image_and_marks_without_boxes_need_no_windows():
@@ -91,10 +96,7 @@ def test_boxes_come_back_from_windows_whole_and_in_original_pixels(size, scale):
     assert len(found.boxes) == len(found.embeddings) == len(found.objectness)
 
 
-EMPTY_WINDOW = pytest.mark.xfail(strict=True, reason="A window is rounded to no pixels.")
-
-
-@pytest.mark.parametrize("size", [(300, 2), pytest.param((1, 1), marks=EMPTY_WINDOW)])
+@pytest.mark.parametrize("size", [(300, 2), (1, 1)])
 def test_an_image_of_a_few_pixels_gets_boxes_within_it(size):
     pixels = np.random.default_rng(0).integers(0, 100, (*size[::-1], 3), np.uint8)
     found = proposals.propose(Picture.of(pixels), colour_proposer, 4).boxes

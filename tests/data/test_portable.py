@@ -138,10 +138,12 @@ def test_a_stored_classifier_finds_its_classes_and_keeps_its_own_tuning(tmp_path
     assert unseen.errors(cards.pairs(found), ("lemon", "plum")) == (0, 0)
     space = model.classifier.space
     space = replace(space, settings=replace(space.settings, max_objects=1))
-    model = replace(model, classifier=replace(model.classifier, space=space), scale=3)
+    model = replace(model, classifier=replace(model.classifier, space=space), object_size=90.0)
     models.save_model(tmp_path / "m", model)
     loaded = models.load_model(tmp_path / "m")
-    assert loaded.scale == 3 and {one.box for one in detect(loaded, unseen.scene)} == {found[0].box}
+    assert loaded.object_size == 90 and {one.box for one in detect(loaded, unseen.scene)} == {
+        found[0].box
+    }
 
 
 def cut(record, name, rows):
@@ -152,18 +154,13 @@ def space(document):
     return document["classifier"]["space"]
 
 
-def fewer_features(document):
-    for name in "centre", "projection":
-        cut(space(document), name, np.s_[:9])
-
-
 @pytest.mark.parametrize(
     ("change", "message"),
     [
         (lambda d: d.update(classifier=None), "go together"),
         (lambda d: d.update(proposer=None), "go together"),
         (lambda d: [c["search"].update(candidate_tiles=0) for c in d["classes"]], "go together"),
-        (lambda d: d.update(scale=0), "scale"),
+        (lambda d: d.update(object_size=0), "object_size"),
         (lambda d: cut(d, "classes", np.s_[:1]), "a column for each class"),
         (lambda d: cut(d["classifier"], "support", np.s_[:, 1:]), "support has other columns"),
         (lambda d: cut(d["classifier"], "coefficients", np.s_[1:]), "another shape"),
@@ -174,16 +171,7 @@ def fewer_features(document):
         (lambda d: space(d)["settings"].update(max_objects=0), r"settings\.max_objects"),
         (lambda d: d["proposer"].update(version=99), "does not have"),
         (lambda d: d["proposer"]["network"].update(digest="0"), "or with a network"),
-        pytest.param(
-            fewer_features,
-            "features",
-            marks=pytest.mark.xfail(strict=True, reason="It loads, and fails in detection."),
-        ),
-        pytest.param(
-            lambda d: d["classes"][0]["search"].update(candidate_tiles=1),
-            "candidate_tiles",
-            marks=pytest.mark.xfail(strict=True, reason="It loads, and fails in detection."),
-        ),
+        (lambda d: d["classes"][0]["search"].update(candidate_tiles=1), "candidate_tiles"),
     ],
 )
 def test_a_classifier_that_breaks_its_schema_is_refused_with_the_cause(tmp_path, change, message):

@@ -88,7 +88,6 @@ def test_a_saved_model_detects_as_the_one_that_was_mined(mined):
     assert unseen.errors(pairs(image.detections), ("lemon", "plum")) == (0, 0)
 
 
-@pytest.mark.xfail(strict=True, reason="A surface leaves its crop as float64, and is saved as 32.")
 def test_saving_changes_no_bit_of_a_model(mined):
     loaded = load_model(mined.output / "model.zarr")
     assert archive.digest(loaded.model) == archive.digest(mined.model.model)
@@ -202,7 +201,7 @@ def test_small_marks_make_the_networks_look_in_windows(tmp_path):
     tables = [dotted(seed) for seed in range(3)]
     run([tables[0].cards[0].example(0)], tables[:2], output=tmp_path)
     model = load_model(tmp_path / "model.zarr")
-    assert model.model.scale > 1
+    assert model.model.object_size < 20
     best = model.detect(tables[2].pixels, min_score=0).detections[:9]
     assert tables[2].errors(pairs(best), ("lemon",)) == (0, 0)
 
@@ -219,7 +218,7 @@ def test_rejected_boxes_and_empty_images_in_a_file_are_final(tmp_path):
     folder = write(tmp_path / "images", TABLES[:4])
     result = mine(folder, annotation=tmp_path / "marks.json", min_score=0, **QUICK)
     assert result["2.png"].detections == () and result["3.png"].detections
-    assert max(boxes.overlap(one.box, refused.box) for one in result["1.png"].detections) <= 0.5
+    assert all(boxes.overlap(one.box, refused.box) <= 0.5 for one in result["1.png"].detections)
 
 
 def test_negatives_teach_what_is_not_the_object():

@@ -35,7 +35,7 @@ def test_a_crop_s_tiles_show_what_lies_at_their_places_in_the_image():
     "box", [(-20, -20, 90, 90), (0, 0, 448, 336), (5, 100, 430, 2), (200, 200, 1, 1)]
 )
 def test_a_crop_of_any_box_lies_in_the_image_and_has_room_for_parts(box):
-    crop = crops.crop(TILES, box, crops.MIN_TILES)
+    crop = crops.crop(TILES, box, crops.TILES[0])
     places = transforms.apply(crop.frame, crop.graph.points)
     assert boxes.contains((0, 0, *cards.SIZE), places).all() and crop.graph.geometry[3].any()
     assert np.linalg.norm(crop.graph.attributes(), axis=1) == pytest.approx(1, abs=1e-4)

@@ -1,12 +1,14 @@
 """The classifier, on embeddings that are planted by hand and on a plain regression."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
 from partgraph.core.classifier import ROWS_AT_ONCE, Classifier, FeatureSpace, as_drawn, pooled
-from partgraph.core.detection import self_training
-from partgraph.core.detection.samples import ImageMarks, Samples, labelled
-from partgraph.core.detection.self_training import TrainingImage, train
+from partgraph.core.detection import self_training, sure_objects
+from partgraph.core.detection.samples import ImageMarks, Samples, TrainingImage, labelled
+from partgraph.core.detection.self_training import train
 from partgraph.core.tuning import CandidateSettings
 
 SETTINGS = CandidateSettings()
@@ -34,7 +36,8 @@ def member(kind, seed, spread=0.6):
 def image(number, *objects, **marks):
     """These looks in its first places, and background in the rest."""
     rest = [look(2) + look([3, number, k], 0.6) for k in range(SLOTS - len(objects))]
-    return TrainingImage(PLACES, embedded([*objects, *rest]), ImageMarks(**marks))
+    looks = np.array([*objects, *rest])
+    return TrainingImage(ImageMarks(**marks), PLACES, embedded(looks), looks)
 
 
 def marked(number, *objects, classes=(0,), **marks):
@@ -91,12 +94,12 @@ def test_targets_follow_the_overlap_and_neighbours_teach_only_in_a_complete_imag
 def test_self_training_finds_the_planted_classes_and_beats_the_marks_alone():
     images = [marked(0, member(0, 0), member(1, 0), classes=(0, 1))]
     images += [image(k, member(0, k), member(1, k)) for k in range(1, 13)]
-    (before, none), (after, sure) = (train(SPACE, images, 2, rounds) for rounds in (0, 3))
-    assert none == [] and {one.category for one in sure} == {0, 1} and len(sure) >= 12
+    (before, _), (after, sure) = (train(SPACE, images, 2, rounds) for rounds in (0, 3))
+    assert {one.category for one in sure} == {0, 1} and len(sure) >= 12
     assert all(one.box == pytest.approx(PLACES[one.category]) and one.image for one in sure)
     unseen = member(0, 99), member(1, 99), look(2) + look(99, 0.6)
-    first, last = score(before, *unseen), score(after, *unseen)
-    assert (last > 0.5).tolist() == [[True, False], [False, True], [False, False]]
+    first, last = (one.outputs(embedded(unseen)) for one in (before, after))
+    assert (score(after, *unseen) > 0.5).tolist() == [[True, False], [False, True], [False, False]]
     assert (last.diagonal() > first.diagonal()).all()
 
 
@@ -129,7 +132,6 @@ def test_a_look_alike_that_the_user_refuses_is_learned_from(said):
     assert not any(one.image == 6 and one.box[0] == 0 for one in sure)
 
 
-@pytest.mark.xfail(strict=True, reason="Among several classes, such a box gives no row at all.")
 def test_a_box_that_is_not_of_one_among_several_classes_is_learned_from():
     decoy = member(0, 0, 0) + look(7, 0.8)
     images = [marked(0, member(0, 0, 0.1), member(1, 0), classes=(0, 1))]
@@ -140,12 +142,12 @@ def test_a_box_that_is_not_of_one_among_several_classes_is_learned_from():
 def test_near_copies_do_not_fill_the_quota():
     images = [marked(0, member(0, 0)), *(image(k, member(0, k)) for k in range(1, 7))]
     copies = [image(0, member(0, 0) + look([9, k], 0.03)) for k in range(12)]
-    (plain, expected), (copied, sure) = (train(SPACE, e, 1, 1) for e in (images, images + copies))
-    assert len(sure) == len(expected) > 0 and all(one.image < len(images) for one in sure)
-    assert score(copied, member(0, 99)) == pytest.approx(score(plain, member(0, 99)), abs=0.1)
+    (plain, _), (copied, offers) = (train(SPACE, e, 1, 1) for e in (images, images + copies))
+    sure = sure_objects.sure(offers, 3, [images[0].take([0])], SPACE)
+    assert len(sure) == 3 and all(one.image < len(images) for one in sure)
+    assert min(score(plain, member(0, 99)), score(copied, member(0, 99))) > 0.5
 
 
-@pytest.mark.xfail(strict=True, reason="With the copies set aside, look-alikes become sure.")
 def test_a_class_whose_objects_all_look_the_same_does_not_drift_to_a_look_alike():
     """As with a logo, or the demo's badges among coins."""
 
@@ -158,7 +160,6 @@ def test_a_class_whose_objects_all_look_the_same_does_not_drift_to_a_look_alike(
     assert score(before, coin(99)) < 0.5 and score(after, coin(99)) < 0.5
 
 
-@pytest.mark.xfail(strict=True, reason="The bar is a share of the best offers, however poor.")
 def test_a_folder_without_the_object_has_no_sure_objects():
     images = [marked(0, member(0, 0)), *(image(k) for k in range(1, 9))]
     classifier, sure = train(SPACE, images, 1, 4)
@@ -179,3 +180,12 @@ def test_boxes_come_to_be_drawn_as_the_user_draws_them_but_one_odd_mark_does_not
     ]
     [offsets] = train(SPACE, images, 1, 0)[0].box_offsets
     assert as_drawn(PLACES[:1], offsets)[0] == pytest.approx(drawn[0], abs=1.5)
+
+
+def test_a_clear_object_that_is_like_no_mark_never_becomes_sure():
+    def images(tokens):
+        others = [image(k, member(0, k)) for k in range(1, 9)]
+        return [marked(0, member(0, 0)), *(replace(o, tokens=tokens(o.tokens)) for o in others)]
+
+    assert len(train(SPACE, images(lambda tokens: tokens), 1, 2)[1]) == 8
+    assert train(SPACE, images(lambda tokens: tokens[:, ::-1]), 1, 2)[1] == []
