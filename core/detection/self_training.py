@@ -115,7 +115,7 @@ def train(
             outputs = regression.outputs(image.embedded, k)
             offers += sure_objects.offers_of(k, image, outputs, space)
             open_images[k] = image.take(np.argsort(-outputs.max(axis=1), kind="stable")[:RESCORED])
-        offers = sure_objects.plausible(offers, marked)
+        offers = sure_objects.plausible(offers, marked, space)
         if number < rounds:
             quota = min(FIRST_SURE * 2**number, -(-MAX_SURE // classes))
             sure = sure_objects.sure(offers, quota, marked, space)

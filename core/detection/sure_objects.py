@@ -59,9 +59,11 @@ def offers_of(
     ]
 
 
-def plausible(offers: Sequence[Offer], marked: Sequence[TrainingImage]) -> list[Offer]:
+def plausible(
+    offers: Sequence[Offer], marked: Sequence[TrainingImage], space: FeatureSpace
+) -> list[Offer]:
     """The offers that may be right, best first. `marked` holds the candidates on the marks."""
-    offers = sorted(offers, key=lambda one: -one.output)
+    offers = _without_copies(sorted(offers, key=lambda one: -one.output), marked, space)
     best = sorted({one.image: one.output for one in reversed(offers)}.values(), reverse=True)
     tokens, kept = _unit(np.vstack([one.tokens for one in marked])), []
     for offer in offers:
@@ -85,6 +87,27 @@ def sure(
             own.append(offer)
             known = np.vstack([known, offer.embedded])
     return [one for own in by_class.values() for one in own]
+
+
+def _without_copies(
+    offers: Sequence[Offer], marked: Sequence[TrainingImage], space: FeatureSpace
+) -> list[Offer]:
+    """Leave out each image whose best offer repeats a mark or a better one, in look and in place.
+
+    A burst of one picture would otherwise set the bar for the whole folder.
+    """
+    known, places = (
+        np.vstack(rows) for rows in zip(*((o.embedded, o.boxes) for o in marked), strict=True)
+    )
+    original: dict[int, bool] = {}
+    for offer in offers:
+        if offer.image not in original:
+            alike = space.similarity(offer.embedded[None], known) > DUPLICATE
+            original[offer.image] = not (
+                alike & (boxes.overlaps(offer.box[None], places) > 0.5)
+            ).any()
+            known, places = np.vstack([known, offer.embedded]), np.vstack([places, offer.box])
+    return [offer for offer in offers if original[offer.image]]
 
 
 def _unit(tokens: Array) -> Array:
