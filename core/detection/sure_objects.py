@@ -26,6 +26,10 @@ MIN_LIKENESS, MAX_WITNESSES = 0.35, 200
 """A sure object's mean token has this cosine with a mark's, or with one of this many better offers.
 The outputs alone would admit any clear object, once a folder runs out of the marked class."""
 
+CLOSE_LIKENESS = 0.72
+"""With this cosine an image's best offer passes even if it is weak, since the output falls steeply
+where an object is much smaller than its mark. Among several classes it may as well be another's."""
+
 
 @dataclass(frozen=True)
 class Offer:
@@ -62,13 +66,20 @@ def offers_of(
 def plausible(
     offers: Sequence[Offer], marked: Sequence[TrainingImage], space: FeatureSpace
 ) -> list[Offer]:
-    """The offers that may be right, best first. `marked` holds the candidates on the marks."""
-    offers = _without_copies(sorted(offers, key=lambda one: -one.output), marked, space)
-    best = sorted({one.image: one.output for one in reversed(offers)}.values(), reverse=True)
+    """The offers that may be right, best first. `marked` holds each image's candidates on marks."""
+    offers = sorted(offers, key=lambda one: -one.output)
+    firsts = {one.image: one for one in reversed(offers)}
+    copies = _copies([one for one in offers if one is firsts[one.image]], marked, space)
+    offers = [one for one in offers if one.image not in copies or one is not firsts[one.image]]
+    best = sorted((one.output for one in firsts.values() if one.image not in copies), reverse=True)
+    least = MIN_SURE * best[len(best) // 3] if best else np.inf
+    several = len({k for one in marked for k in one.marks.classes}) > 1
     tokens, kept = _unit(np.vstack([one.tokens for one in marked])), []
     for offer in offers:
-        strong = offer.output > MIN_SURE * best[len(best) // 3]
-        if strong and (tokens @ offer.token).max() > MIN_LIKENESS:
+        likeness = (tokens @ offer.token).max()
+        strong = offer.output > least and likeness > MIN_LIKENESS
+        alone = not several and offer is firsts[offer.image] and not len(marked[offer.image].boxes)
+        if strong or (alone and likeness > CLOSE_LIKENESS):
             kept.append(offer)
             tokens = np.vstack([tokens, offer.token]) if len(kept) <= MAX_WITNESSES else tokens
     return kept
@@ -89,25 +100,21 @@ def sure(
     return [one for own in by_class.values() for one in own]
 
 
-def _without_copies(
-    offers: Sequence[Offer], marked: Sequence[TrainingImage], space: FeatureSpace
-) -> list[Offer]:
-    """Leave out each image whose best offer repeats a mark or a better one, in look and in place.
+def _copies(
+    firsts: Sequence[Offer], marked: Sequence[TrainingImage], space: FeatureSpace
+) -> set[int]:
+    """The images whose best offers repeat a mark or a better one, in look and in place.
 
     A burst of one picture would otherwise set the bar for the whole folder.
     """
-    known, places = (
-        np.vstack(rows) for rows in zip(*((o.embedded, o.boxes) for o in marked), strict=True)
-    )
-    original: dict[int, bool] = {}
-    for offer in offers:
-        if offer.image not in original:
-            alike = space.similarity(offer.embedded[None], known) > DUPLICATE
-            original[offer.image] = not (
-                alike & (boxes.overlaps(offer.box[None], places) > 0.5)
-            ).any()
-            known, places = np.vstack([known, offer.embedded]), np.vstack([places, offer.box])
-    return [offer for offer in offers if original[offer.image]]
+    known = np.vstack([one.embedded for one in marked])
+    places, copies = np.vstack([one.boxes for one in marked]), set()
+    for offer in firsts:
+        alike = space.similarity(offer.embedded[None], known) > DUPLICATE
+        if (alike & (boxes.overlaps(offer.box[None], places) > 0.5)).any():
+            copies.add(offer.image)
+        known, places = np.vstack([known, offer.embedded]), np.vstack([places, offer.box])
+    return copies
 
 
 def _unit(tokens: Array) -> Array:
