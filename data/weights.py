@@ -64,6 +64,15 @@ def weights_digest(folder: str | None = None) -> str:
     return DIGEST
 
 
+def can_propose(folder: str | None) -> bool:
+    """Whether OWL-ViT's file is in the folder, or can be had from the hub."""
+    try:
+        _locate(OWLVIT, folder)
+    except InputError:
+        return False
+    return True
+
+
 def load_network(folder: str | None = None, threads: int = 1) -> Network:
     """DINOv2, built once a process. Without a `folder`, it is downloaded on first use."""
     with _loading:

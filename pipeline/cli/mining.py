@@ -30,7 +30,7 @@ DepthUnit = Annotated[
     str | None, option("UNIT", "mm, cm, m, or metres a count. Default: mm; m for floats.")
 ]
 Weights = Annotated[
-    str | None, option("DIR", "A folder with DINOv2's model.safetensors, to download nothing.")
+    str | None, option("DIR", "A folder with the networks' weights, to download nothing.")
 ]
 Stride = Annotated[int | None, option("N", "Use every Nth frame or file.")]
 Complete = Annotated[

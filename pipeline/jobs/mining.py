@@ -15,6 +15,7 @@ from partgraph.core.mining import PRESETS, Mining
 from partgraph.core.windows import object_size
 from partgraph.data.inputs.listing import Inputs
 from partgraph.data.store.models import save_model
+from partgraph.data.weights import OWLVIT, can_propose
 from partgraph.pipeline.engine.artifacts import Publish
 from partgraph.pipeline.engine.flow import Run
 from partgraph.pipeline.engine.running import execute
@@ -27,6 +28,8 @@ from partgraph.pipeline.jobs.marks import BoxSetting, Examples, Mark, Name, Poin
 from partgraph.pipeline.results import Result
 from partgraph.stages.extract import OWN_GRAPHS
 from partgraph.stages.parameters import TauTrial
+
+NO_PROPOSER = "Mined without OWL-ViT, which cannot be fetched. For crowds, put it at {}."
 
 
 def mining_settings(
@@ -72,7 +75,9 @@ class MineJob(LabelJob):
         """extract -> (propose) -> the tasks of `ModelTasks` -> detect -> report"""
         settings = self._mining()
         inputs, features, examples = self._inputs(run)
-        propose = uses_proposals(features, settings)
+        propose, notes = uses_proposals(features, settings), []
+        if propose and self.weights and not can_propose(self.weights):
+            propose, notes = False, [NO_PROPOSER.format(self.weights / OWLVIT.relative_path)]
         size = object_size(examples.annotations) if propose else None
         extractor = self.extractor(features, size, inputs)
         extraction = Extraction.of(run, inputs, extractor, propose)
@@ -96,7 +101,7 @@ class MineJob(LabelJob):
             save_model(folder / "model.zarr", model.value)
             trials = next(iter(tasks.classes.values())).trials
             lines = _describe(run, result, chosen, trials.value if trials else ())
-            return lines + publishing.write(run, result, folder, chosen)
+            return notes + lines + publishing.write(run, result, folder, chosen)
 
         uses = {"detections": found, "marks": examples.annotations}
         return Publish(run, ("model.zarr", *publishing.FILES), uses, collect, write)

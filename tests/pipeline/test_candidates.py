@@ -12,6 +12,7 @@ from PIL import Image
 from partgraph.core import boxes
 from partgraph.core.detected import VISIBLE
 from partgraph.core.errors import InputError
+from partgraph.data import weights
 from partgraph.data.store import archive
 from partgraph.pipeline import detect, load_model, mine
 
@@ -237,3 +238,15 @@ def test_a_blank_negative_changes_nothing():
 def test_without_proposals_only_one_network_runs():
     result = run([LEMON.example(0)], TABLES[:2], mining={"proposals": False}, iterations=0)
     assert result.model.model.classifier is None and "propose" not in result.stages
+
+
+def test_a_folder_of_weights_without_the_proposer_still_mines_offline(tmp_path, monkeypatch, cli):
+    def offline(checkpoint, folder):
+        raise InputError("There is no network.")
+
+    monkeypatch.setattr(weights, "_download", offline)
+    folder, box = write(tmp_path / "images", TABLES[:3]), ",".join(map(str, LEMON.box))
+    options = "--template", "0.png", "--box", box, "--iterations", 0, "--weights", tmp_path
+    status, printed = cli("mine", folder, "-o", tmp_path / "out", *options)
+    assert status == 0 and "Mined without OWL-ViT" in printed
+    assert load_model(tmp_path / "out" / "model.zarr").model.classifier is None
