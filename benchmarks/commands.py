@@ -36,9 +36,10 @@ def duck(data: Path, root: Path) -> None:
         first = processes.timed("mine", ducks / "images", "-o", out, *marks)
         seconds = {name: stage["seconds"] for name, stage in processes.stages(out).items()}
         later = processes.timed("mine", ducks / "images", "-o", out, *marks)
-        rest = sum(seconds.values()) - seconds["extract"] - seconds["report"]
+        networks = seconds["extract"] + seconds.get("propose", 0)
+        rest = sum(seconds.values()) - networks - seconds["report"]
         redone = sum(stage["computed"] for stage in processes.stages(out).values())
-        note = f"extract {seconds['extract']:.1f} s, mining and detection {rest:.1f} s"
+        note = f"extract {networks:.1f} s, mining and detection {rest:.1f} s"
         row(" ".join(["mine", *choice]), first.seconds, later.seconds, f"{note}, {redone} redone")
 
 
