@@ -181,11 +181,11 @@ def _chosen(collection: Collection, seen: _Seen) -> Annotation:
 
 
 def _usable(marks: Sequence[Annotation], seen: _Seen) -> dict[int, Annotation]:
-    """A class's marks that have boxes, by index; none unless a candidate stands for one."""
-    read = ((k, mark) for k, mark in enumerate(marks) if mark.image in seen)
-    boxed = {k: examples.with_box(mark, seen[mark.image][0]) for k, mark in read}
-    if not any(examples.is_proposed(mark, *seen[mark.image]) for mark in boxed.values()):
+    """A class's marks with boxes, by index; none unless a candidate stands for a drawn box."""
+    read = {k: mark for k, mark in enumerate(marks) if mark.image in seen}
+    if not any(examples.is_proposed(mark, *seen[mark.image]) for mark in read.values()):
         return {}
+    boxed = {k: examples.with_box(mark, seen[mark.image][0]) for k, mark in read.items()}
     return {k: mark for k, mark in boxed.items() if mark.box}
 
 

@@ -24,6 +24,10 @@ from partgraph.core.tuning import SearchSettings
 MAX_PROTOTYPES = 6
 """Examples that grow a pattern of their own. Time and the number of parts are in proportion."""
 
+CROP_MIRROR_COST = 0.06
+"""For a class with points. A crop holds a match in place, so a wrong mirror image costs less there,
+and once mined into the pattern it puts points on the wrong end."""
+
 PROBES = 12
 """The first penalties come from the better half of this many images."""
 
@@ -70,6 +74,8 @@ def first_model(
     chosen = SearchSettings(
         settings.solver, settings.mirror, settings.rotate, settings.zoom, candidate_tiles
     )
+    if candidate_tiles and model.point_count:
+        chosen = replace(chosen, mirror_cost=CROP_MIRROR_COST)
     return replace(model, prototypes=prototypes, settings=chosen)
 
 
