@@ -24,9 +24,9 @@ from partgraph.core.tuning import SearchSettings
 MAX_PROTOTYPES = 6
 """Examples that grow a pattern of their own. Time and the number of parts are in proportion."""
 
-CROP_MIRROR_COST = 0.06
+CROP_MIRROR_COST = 0.04
 """For a class with points. A crop holds a match in place, so a wrong mirror image costs less there,
-and once mined into the pattern it puts points on the wrong end."""
+and once mined into the pattern it puts points on the wrong end. More misses true ones."""
 
 PROBES = 12
 """The first penalties come from the better half of this many images."""

@@ -154,7 +154,9 @@ def test_a_class_whose_objects_all_look_the_same_does_not_drift_to_a_look_alike(
     def coin(seed):
         return member(0, 0, 0) + look(7, 1.3) + look([8, seed], 0.4)
 
-    images = [marked(0, member(0, 0, 0.1)), *(image(k, member(0, k, 0.1)) for k in range(1, 12))]
+    images = [marked(0, member(0, 0, 0.1))]
+    for k in range(1, 12):  # Each in a place of its own, or they would be copies of one picture.
+        images.append(replace(image(k, member(0, k, 0.1)), boxes=np.roll(PLACES, -k, axis=0)))
     images += [image(k, coin(k)) for k in range(12, 18)]
     before, after = (train(SPACE, images, 1, rounds)[0] for rounds in (0, 4))
     assert score(before, coin(99)) < 0.5 and score(after, coin(99)) < 0.5
