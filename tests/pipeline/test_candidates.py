@@ -122,8 +122,10 @@ def test_the_number_of_workers_changes_no_byte(mined, tmp_path):
 def test_points_alone_start_a_class():
     points = LEMON.box[:2] + np.array([[0.2, 0.2], [0.8, 0.3], [0.5, 0.8]]) * LEMON.box[2:]
     result = run([LEMON.example(0, box=None, points=points)])
-    assert result.model.model.classifier and errors(result, ("lemon",)) == (0, 0)
+    assert result.model.model.classifier is None and all(image.best for image in result)
     assert result[0].best.points[:, :2] == pytest.approx(points)
+    boxed = run([LEMON.example(0, box=None, points=points), TABLES[1].cards[0].example(1)])
+    assert boxed.model.model.classifier and errors(boxed, ("lemon",)) == (0, 0)
 
 
 def test_with_no_example_it_chooses_a_whole_object_of_the_common_class():
