@@ -128,16 +128,15 @@ def _read(
     names = collection.names
     wanted, unread = {*marked[:most], *names[:most]}, {*marked[most:]}
     indices = [k for k, name in enumerate(names) if name in wanted and name not in unread]
-    drawn: dict[str, list[Box]] = defaultdict(list)
-    for one in (*marks.objects, *marks.rejected):
-        drawn[one.image] += [one.box] if one.box else []
-    seen = {}
+    said, seen = marks.by_image(), {}
     for start in range(0, len(indices), IMAGES_AT_ONCE):
         some = indices[start : start + IMAGES_AT_ONCE]
         for k, each in zip(some, collection.map(partial(_describe, settings), some), strict=True):
             if each is not None:
                 candidates, size = each
-                kept = nearest(candidates.boxes, np.reshape(drawn[names[k]], (-1, 4)))
+                own = said.get(names[k], AnnotationSet())
+                drawn = [one.box for one in (*own.objects, *own.rejected) if one.box]
+                kept = nearest(candidates.boxes, np.reshape(drawn, (-1, 4)))
                 kept[: min(len(likelier(candidates, settings)), TRAINING_CANDIDATES)] = True
                 seen[names[k]] = candidates.take(kept), size
     return seen
