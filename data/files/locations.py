@@ -1,24 +1,49 @@
-"""Local paths and fsspec URLs behind the same few calls."""
+"""Local paths and fsspec URLs behind the same few calls.
 
+A location is what `absolute` gives. Its parts are joined by `/` on every system.
+"""
+
+import errno
 import os
 import re
+import stat
 from collections.abc import Callable
+from dataclasses import dataclass, field, replace
 from typing import IO, Any
+from urllib.parse import unquote
 
 from partgraph.core.errors import InputError
+
+_SCHEME = re.compile(r"([A-Za-z][\w+.-]+::)*[A-Za-z][\w+.-]+://")  # One letter is a drive.
+_WEB = re.compile(r"(?:[\w+.-]+::)*https?://[^?#]*", re.IGNORECASE)
+_FILE_URL = re.compile(r"file://(?:localhost(?=/))?(?:/(?=[A-Z]:))?(.*)", re.IGNORECASE | re.DOTALL)
 
 
 def is_url(location: str) -> bool:
     """Whether `location` needs fsspec."""
-    return "://" in location
+    return bool(_SCHEME.match(location))
 
 
 def absolute(location: str | os.PathLike[str], base: str = "") -> str:
     """A URL as it is, or the absolute form of a path, which may be relative to `base`."""
-    text = os.fspath(location).removeprefix("file://")
-    if is_url(text):
-        return text.rstrip("/")
-    return os.path.abspath(os.path.join(base, os.path.expanduser(text)))
+    text = os.fspath(location)
+    if local := _FILE_URL.match(text):
+        text = unquote(local[1], errors="surrogateescape")
+    elif is_url(text):
+        web = _WEB.match(text)
+        return text if web and web[0] != text else text.rstrip("/")
+    return os.path.abspath(os.path.join(base, os.path.expanduser(text))).replace(os.sep, "/")
+
+
+def plain_path(location: str) -> str:
+    """A location to take names from: a web address is decoded, and loses its query string."""
+    web = _WEB.match(location)
+    return unquote(web[0], errors="surrogateescape") if web else location
+
+
+def file_name(location: str) -> str:
+    """The name of the file or folder at a location."""
+    return plain_path(location).rpartition("/")[2]
 
 
 def without_password(text: str) -> str:
@@ -30,14 +55,18 @@ def filesystem(url: str) -> tuple[Any, str]:
     """The file system of a URL, and the path within it. Listings are never cached."""
     import fsspec
 
+    # fsspec splits a chain of file systems at `::`. After the last scheme, that is part of a name.
+    chain, mark, rest = url.rpartition("://")
+    host, slash, key = rest.partition("/")
+    shielded = chain + mark + host + slash + key.replace("::", "\0")
     try:
-        found, path = fsspec.core.url_to_fs(url, use_listings_cache=False)
+        found, path = fsspec.core.url_to_fs(shielded, use_listings_cache=False)
     except ImportError as error:
         advice = "Install partgraph's s3 extra." if url.startswith("s3") else str(error)
         raise InputError(f"{url} needs a package that is not installed. {advice}") from error
-    except ValueError as error:
+    except (ValueError, TypeError) as error:
         raise InputError(f"{url} cannot be opened ({error}).") from error
-    return found, path
+    return found, path.replace("\0", "::")
 
 
 def open_file(location: str) -> IO[bytes]:
@@ -66,43 +95,80 @@ def is_file(location: str) -> bool:
     return bool(system.isfile(path))
 
 
-def list_files(folder: str, ignore: Callable[[str], bool] = lambda path: False) -> dict[str, int]:
-    """The size of each file below `folder`, by relative name; empty if there is no such folder.
+@dataclass(frozen=True)
+class Listing:
+    """What lies below a folder, by relative name.
+
+    Attributes:
+        sizes: Of the files. A broken link counts as an empty one: reading it will say so.
+        special: Pipes, sockets and devices, which may never end if they are read.
+        unreadable: Why some folders could not be entered, or links followed.
+    """
+
+    sizes: dict[str, int] = field(default_factory=dict)
+    special: list[str] = field(default_factory=list)
+    unreadable: dict[str, OSError] = field(default_factory=dict)
+
+
+def list_folder(folder: str, ignore: Callable[[str], bool] = lambda path: False) -> Listing:
+    """All below `folder`, in the order of the names; nothing if there is no such folder.
 
     Locally, links are followed, and `ignore` is asked about each folder before it is entered.
     """
-    if is_url(folder):
-        system, root = filesystem(folder)
-        found = system.find(root, detail=True)
-        prefix = root.rstrip("/") + "/"
-        return {
-            path.removeprefix(prefix): info["size"]
-            for path, info in sorted(found.items())
-            if path.startswith(prefix) and not path.endswith("/")
-        }
-    sizes: dict[str, int] = {}
+    if not is_url(folder):
+        return _walk(folder, ignore)
+    system, root = filesystem(folder)
+    prefix = root.rstrip("/") + "/"
+    sizes = {
+        path.removeprefix(prefix): info["size"]
+        for path, info in sorted(system.find(root, detail=True).items())
+        if path.startswith(prefix) and not path.endswith("/")
+    }
+    return Listing(sizes)
 
-    def visit(path: str, prefix: str, above: frozenset[str]) -> None:
+
+def list_files(folder: str) -> dict[str, int]:
+    """`Listing.sizes`, for a caller that needs every file. A closed folder is an error."""
+    listing = list_folder(folder, lambda path: os.path.basename(path) == "lost+found")
+    for error in listing.unreadable.values():
+        if error.errno != errno.ELOOP:
+            raise error
+    return listing.sizes
+
+
+def _walk(root: str, ignore: Callable[[str], bool]) -> Listing:
+    found = Listing()
+    waiting = [(root, "", frozenset[str]())]
+    while waiting:
+        path, prefix, above = waiting.pop()
         real = os.path.realpath(path)
         if real in above:
-            return
+            continue
         try:
             with os.scandir(path) as listing:
                 entries = list(listing)
         except (FileNotFoundError, NotADirectoryError):
-            return
+            continue
+        except OSError as error:
+            if not prefix:
+                raise
+            found.unreadable[prefix.removesuffix("/")] = error
+            continue
         for entry in entries:
-            if entry.is_dir():
-                if not ignore(entry.path):
-                    visit(entry.path, f"{prefix}{entry.name}/", above | {real})
-            elif entry.is_file() or entry.is_symlink():
-                try:
-                    sizes[prefix + entry.name] = entry.stat().st_size
-                except OSError:  # A broken link, or a file just removed: reading it will say so.
-                    sizes[prefix + entry.name] = 0
-
-    visit(folder, "", frozenset())
-    return dict(sorted(sizes.items()))
+            name = prefix + entry.name
+            try:
+                if entry.is_dir():
+                    if not ignore(entry.path):
+                        waiting.append((entry.path, f"{name}/", above | {real}))
+                elif stat.S_ISREG(entry.stat().st_mode):
+                    found.sizes[name] = entry.stat().st_size
+                else:
+                    found.special.append(name)
+            except (FileNotFoundError, NotADirectoryError):
+                found.sizes[name] = 0
+            except OSError as error:
+                found.unreadable[name] = error
+    return replace(found, sizes=dict(sorted(found.sizes.items())))
 
 
 def cause(error: BaseException) -> str:

@@ -11,7 +11,8 @@ from partgraph.core.errors import InputError, UnreadableFile
 from partgraph.core.picture import Camera, Picture
 from partgraph.data.files.names import has_suffix
 from partgraph.data.files.text import read_json, to_number
-from partgraph.data.inputs.images import check_pixels, decode_samples
+from partgraph.data.inputs.decoders import check_pixels
+from partgraph.data.inputs.images import decode_samples
 
 SUFFIXES = frozenset({".png", ".tif", ".tiff", ".pgm", ".npy"})
 UNITS = {"mm": 0.001, "cm": 0.01, "m": 1.0}

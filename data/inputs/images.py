@@ -1,27 +1,28 @@
 """Image files, as cameras and editors save them, to upright 8-bit RGB."""
 
-import functools
 import io
-import threading
-from collections.abc import Iterator
-from contextlib import contextmanager
+import re
 from typing import Any
 
 import numpy as np
-from PIL import ExifTags, Image, ImageFile
+from PIL import ExifTags, Image
 
 from partgraph.core.arrays import Array
 from partgraph.core.errors import InputError, UnreadableFile
 from partgraph.core.picture import Picture
 from partgraph.data.files.names import has_suffix
+from partgraph.data.inputs import decoders, tiff
+from partgraph.data.inputs.contrast import stretch
+from partgraph.data.inputs.decoders import check_pixels, opened
+from partgraph.data.inputs.samples import Samples
 
 VERSION = 1
-"""Part of extraction's cache key. Raise it when a file decodes to other pixels."""
+"""Part of extraction's cache key. Raise it when ordinary files decode to other pixels."""
 
-MAX_PIXELS = 256_000_000
-"""Above the 200 megapixels of the largest phone cameras."""
+TIFF_RULE, PNM_RULE, XMP_RULE, CONTRAST_RULE = "tiff 1", "pnm 1", "xmp 1", "contrast 1"
+"""Each is in the keys of only the files that it applies to. Raise its number when it changes."""
 
-MAX_FILE_BYTES = 1 << 30
+MAX_FILE_BYTES = decoders.MAX_FILE_BYTES
 WORKING_SIDE = 1600
 """The longest side that pictures keep: enough for a second look at a small object."""
 
@@ -32,19 +33,9 @@ SUFFIXES = frozenset(
     {".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".tif", ".tiff", ".webp", ".avif", ".heic", ".heif"}
     | {".hif", ".bmp", ".gif", ".jp2", ".pbm", ".pgm", ".ppm", ".pnm"}
 )
-_FORMATS = ("JPEG", "PNG", "TIFF", "WEBP", "BMP", "GIF", "PPM", "JPEG2000", "AVIF")
-_OVER_THE_LIMIT = f"over the limit of {MAX_PIXELS // 1_000_000} megapixels"
-_PNG_BITS = 24  # Where a PNG file states its bits a channel.
-_DEEP_GREY = ("I", "F", "I;16", "I;16B", "I;16L", "I;16N")
-_UPRIGHT = {
-    2: Image.Transpose.FLIP_LEFT_RIGHT,
-    3: Image.Transpose.ROTATE_180,
-    4: Image.Transpose.FLIP_TOP_BOTTOM,
-    5: Image.Transpose.TRANSPOSE,
-    6: Image.Transpose.ROTATE_270,
-    7: Image.Transpose.TRANSVERSE,
-    8: Image.Transpose.ROTATE_90,
-}
+_XMP_TURN = re.compile(rb'tiff:Orientation(="|>)[2-8]')
+_XMP_PACKED = (b"iTXtXML:com.adobe.xmp\0\1", b"zTXtXML:com.adobe.xmp")
+_TURNED, _SIDEWAYS = range(2, 9), range(5, 9)
 
 
 def is_image_name(name: str) -> bool:
@@ -52,18 +43,29 @@ def is_image_name(name: str) -> bool:
     return has_suffix(name, SUFFIXES)
 
 
-def check_file_size(size: int, name: str) -> None:
-    """Refuse an image file of this many bytes, if it is over the limit, before it is read."""
-    if size > MAX_FILE_BYTES:
-        raise UnreadableFile(
-            name, f"the file has {size >> 20:,} MiB, over the limit of {MAX_FILE_BYTES >> 20:,} MiB"
-        )
+def special_rules(start: bytes, whole: bool) -> tuple[str, ...]:
+    """The rules, beyond those of `VERSION`, that decide the pixels of the file that starts so.
+
+    Args:
+        whole: Whether that is all of the file.
+    """
+    if start.startswith(tiff.SIGNATURES):
+        return TIFF_RULE, CONTRAST_RULE
+    rules: tuple[str, ...] = (CONTRAST_RULE,) if decoders.is_deep(start) else ()
+    if rules and start.startswith(b"P"):
+        rules += (PNM_RULE,)
+    packed = start.startswith(decoders.PNG) and any(mark in start for mark in _XMP_PACKED)
+    if not whole or ((packed or _XMP_TURN.search(start)) and not _is_turned(start)):
+        rules += (XMP_RULE,)
+    return rules
 
 
-def check_pixels(size: tuple[int, int], name: str) -> None:
-    """Refuse an image of this width and height, if it is over the limit, before it is decoded."""
-    if size[0] * size[1] > MAX_PIXELS:
-        raise UnreadableFile(name, f"{size[0]} x {size[1]} pixels is {_OVER_THE_LIMIT}")
+def _is_turned(content: bytes) -> bool:
+    try:
+        with opened(content, "") as file:
+            return file.orientation in _TURNED
+    except UnreadableFile:
+        return False
 
 
 def fit(size: tuple[int, int], max_side: int | None) -> tuple[int, int]:
@@ -77,35 +79,45 @@ def decode_image(content: bytes, name: str, max_side: int | None = WORKING_SIDE)
 
     A large JPEG is decoded straight to a half, a quarter or an eighth of its size.
     """
-    with _opened(content, name) as image:
-        turn, size = _turn(image), _upright_size(image)
-        target = fit(image.size, max_side)
-        drafted = image.draft(None, target) if image.format in ("JPEG", "MPO") else None
+    with opened(content, name) as file:
+        size, orientation = file.header.size, file.orientation
+        target, region = fit(size, max_side), None
+        image = file.pixels()
+        if isinstance(image, Samples):
+            image = image.image(stretch)
+        elif file.format in ("JPEG", "MPO") and (drafted := image.draft(None, target)):
+            region = drafted[1]
         image.load()
-        deep = _deep_colour(image, content)
-        rgb = _resize(_to_rgb(deep or image), target, drafted[1] if drafted else None)
-        return Picture(np.array(rgb if turn is None else rgb.transpose(turn)), size)
+        rgb = _resize(_to_rgb(image), target, region)
+        return Picture(_turned(np.asarray(rgb), orientation), _upright_size(size, orientation))
 
 
 def image_size(content: bytes, name: str) -> tuple[int, int]:
     """The upright width and height."""
-    with _opened(content, name) as image:
-        return _upright_size(image)
+    with opened(content, name) as file:
+        return _upright_size(file.header.size, file.orientation)
 
 
 def is_plain(content: bytes, name: str) -> bool:
     """Whether every tool reads this file as we do: an upright, opaque, 8-bit JPEG or PNG."""
-    with _opened(content, name) as image:
-        suffixes = {"JPEG": (".jpg", ".jpeg"), "PNG": (".png",)}.get(image.format or "", ())
-        deep = image.format == "PNG" and content[_PNG_BITS] > 8
-        odd = deep or image.mode not in ("RGB", "L") or image.has_transparency_data
-        return name.lower().endswith(suffixes) and not odd and _turn(image) is None
+    with opened(content, name) as file:
+        suffixes = {"JPEG": (".jpg", ".jpeg"), "PNG": (".png",)}.get(file.format or "", ())
+        if not name.lower().endswith(suffixes) or decoders.is_deep(content):
+            return False
+        try:  # Tools that use Pillow obey XMP, and refuse large metadata.
+            image = Image.open(io.BytesIO(content))
+            turned = image.getexif().get(ExifTags.Base.Orientation) in _TURNED
+        except (OSError, SyntaxError, ValueError):
+            return False
+        return image.mode in ("RGB", "L") and not image.has_transparency_data and not turned
 
 
 def decode_samples(content: bytes, name: str) -> Array:
     """The upright stored values, unscaled: for images that hold measurements."""
-    with _opened(content, name) as image:
-        return np.array(_upright(image))
+    with opened(content, name) as file:
+        pixels = file.pixels()
+        values = np.atleast_3d(pixels.values if isinstance(pixels, Samples) else np.asarray(pixels))
+        return _turned(values[..., 0] if values.shape[2] == 1 else values, file.orientation)
 
 
 def decode_mask(content: bytes, name: str, size: tuple[int, int] | None = None) -> Array:
@@ -114,33 +126,41 @@ def decode_mask(content: bytes, name: str, size: tuple[int, int] | None = None) 
     Args:
         size: The width and height that the mask must have.
     """
-    with _opened(content, name) as image:
-        found = _upright_size(image)
+    with opened(content, name) as file:
+        found = _upright_size(file.header.size, file.orientation)
         if size is not None and found != tuple(size):
             raise UnreadableFile(
                 name,
                 f"the mask is {found[0]} x {found[1]}, but its image is {size[0]} x {size[1]}",
             )
-        upright = _upright(image)
-        if image.mode in _DEEP_GREY:
-            return np.asarray(np.asarray(upright) > 0)
-        if image.has_transparency_data:
-            opaque = np.asarray(upright.convert("RGBA").getchannel("A")) > 127
-            if not opaque.all():
-                return np.asarray(opaque)
-        grey = image.mode in ("1", "L")
-        level = np.asarray(upright.convert("L" if grey else "RGB"))
-        level = level if grey else level.max(axis=2)
-        # JPEG scatters faint specks round every edge.
-        return np.asarray(level > (level.max() // 2 if image.format == "JPEG" else 0))
+        image = file.pixels()
+        if isinstance(image, Samples):
+            image = image.image(lambda values, _: (values > 0) * np.uint8(255))
+        return _turned(_foreground(image), file.orientation)
+
+
+def _foreground(image: Image.Image) -> Array:
+    if image.has_transparency_data:
+        opaque = np.asarray(image.convert("RGBA").getchannel("A")) > 127
+        if not opaque.all():
+            return np.asarray(opaque)
+    grey = image.mode in ("1", "L")
+    level = np.asarray(image.convert("L" if grey else "RGB"))
+    level = level if grey else level.max(axis=2)
+    # JPEG scatters faint specks round every edge.
+    return np.asarray(level > (level.max() // 2 if image.format == "JPEG" else 0))
 
 
 def as_picture(array: Any, max_side: int | None = WORKING_SIDE) -> Picture:
     """A grey, RGB or RGBA array of any number type, or a Pillow image, as a picture."""
     if isinstance(array, Picture):
         return array
+    orientation = 1
     if isinstance(array, Image.Image):
-        image = _upright(array)
+        array.load()
+        image, orientation = array, decoders.exif_orientation(array)
+        if image.mode in decoders.DEEP_GREY:
+            image = Samples.of(np.asarray(image)).image(stretch)
     else:
         samples = np.asarray(array)
         shaped = samples.ndim == 2 or (samples.ndim == 3 and samples.shape[2] <= 4)
@@ -150,8 +170,9 @@ def as_picture(array: Any, max_side: int | None = WORKING_SIDE) -> Picture:
                 f"with at most 4 channels, not {samples.dtype} of shape {samples.shape}."
             )
         check_pixels((samples.shape[1], samples.shape[0]), "the array")
-        image = _from_samples(samples)
-    return Picture(np.array(_resize(_to_rgb(image), fit(image.size, max_side))), image.size)
+        image = Samples.of(samples).image(stretch)
+    rgb = _resize(_to_rgb(image), fit(image.size, max_side))
+    return Picture(_turned(np.asarray(rgb), orientation), _upright_size(image.size, orientation))
 
 
 def encode_jpeg(pixels: Array, quality: int = 85) -> bytes:
@@ -170,130 +191,18 @@ def _encode(pixels: Array, kind: str, **options: int) -> bytes:
     return buffer.getvalue()
 
 
-@contextmanager
-def _opened(content: bytes, name: str) -> Iterator[ImageFile.ImageFile]:
-    """The image with only its header read. Any decoder's failure inside names the file."""
-    if not content:
-        raise UnreadableFile(name, "the file is empty")
-    check_file_size(len(content), name)
-    if content[4:8] == b"ftyp":
-        _register_heif()
-    try:
-        with _OUR_LIMIT:
-            formats = _FORMATS + ("HEIF",) * ("HEIF" in Image.OPEN)
-            image = Image.open(io.BytesIO(content), formats=formats)
-            check_pixels(image.size, name)
-            yield image
-    except (UnreadableFile, MemoryError):
-        raise
-    except Image.DecompressionBombError as error:
-        raise UnreadableFile(name, f"the image is {_OVER_THE_LIMIT}") from error
-    except Image.UnidentifiedImageError as error:
-        reason = "the file is damaged, or not an image in a supported format"
-        raise UnreadableFile(name, reason) from error
-    except Exception as error:  # Decoders raise many types for damaged bytes.
-        detail = " ".join(str(error).partition(" (")[0].split())
-        raise UnreadableFile(name, f"the image is truncated or damaged ({detail})") from error
+def _turned(values: Array, orientation: int) -> Array:
+    """Stored pixels as a viewer shows them, by their EXIF orientation."""
+    values = values.swapaxes(0, 1) if orientation in _SIDEWAYS else values
+    values = values[::-1] if orientation in (3, 4, 7, 8) else values
+    return np.array(values[:, ::-1] if orientation in (2, 3, 6, 7) else values, order="C")
 
 
-@functools.cache
-def _register_heif() -> None:
-    import pillow_heif
-
-    pillow_heif.register_heif_opener()
-
-
-class _PixelLimit:
-    """Puts our limit in place of Pillow's lower one, a global, while any thread is decoding."""
-
-    def __init__(self) -> None:
-        self._lock = threading.Lock()
-        self._users = 0
-
-    def __enter__(self) -> None:
-        with self._lock:
-            if not self._users:
-                self._before, Image.MAX_IMAGE_PIXELS = Image.MAX_IMAGE_PIXELS, MAX_PIXELS
-            self._users += 1
-
-    def __exit__(self, *error: object) -> None:
-        with self._lock:
-            self._users -= 1
-            if not self._users:
-                Image.MAX_IMAGE_PIXELS = self._before
-
-
-_OUR_LIMIT = _PixelLimit()
-
-
-def _turn(image: Image.Image) -> Image.Transpose | None:
-    if image.format == "TIFF":  # Pillow and OpenCV turn these as they load them.
-        return None
-    try:
-        return _UPRIGHT.get(image.getexif().get(ExifTags.Base.Orientation, 1))
-    except (SyntaxError, ValueError):  # Viewers show a picture whose EXIF is garbled as stored.
-        return None
-
-
-def _upright(image: Image.Image) -> Image.Image:
-    turn = _turn(image)
-    image.load()
-    return image if turn is None else image.transpose(turn)
-
-
-def _upright_size(image: Image.Image) -> tuple[int, int]:
-    sideways = _turn(image) in [_UPRIGHT[orientation] for orientation in (5, 6, 7, 8)]
-    return (image.height, image.width) if sideways else image.size
-
-
-def _deep_colour(image: Image.Image, content: bytes) -> Image.Image | None:
-    """Colour of over 8 bits a channel. Pillow keeps only the high byte: 4 bits of 12-bit data."""
-    bits = 8
-    if image.format == "PNG":
-        bits = content[_PNG_BITS]
-    elif image.format == "TIFF":
-        bits = np.max(image.getexif().get(ExifTags.Base.BitsPerSample, 8))
-    if bits <= 8 or image.mode not in ("RGB", "RGBA"):
-        return None
-    import cv2
-
-    samples = cv2.imdecode(np.frombuffer(content, np.uint8), cv2.IMREAD_UNCHANGED)
-    return (
-        None if samples is None else _from_samples(samples[..., [2, 1, 0, 3][: samples.shape[2]]])
-    )
-
-
-def _from_samples(samples: Array) -> Image.Image:
-    samples = np.atleast_3d(samples)
-    if samples.dtype != np.uint8:
-        colours = 3 if samples.shape[2] >= 3 else 1
-        parts = samples[..., :colours], samples[..., colours:]
-        samples = np.dstack([_to_bytes(part) for part in parts if part.size])
-    return Image.fromarray(samples[..., 0] if samples.shape[2] == 1 else samples)
-
-
-def _to_bytes(samples: Array) -> Array:
-    """Scale by the narrowest usual range that holds the values: 12 bits in 16 stay bright."""
-    if samples.dtype.kind == "b":
-        return samples.astype(np.uint8) * np.uint8(255)
-    if samples.dtype.kind == "f":
-        samples = np.nan_to_num(samples.astype(np.float32), nan=0, posinf=0, neginf=0)
-    low, high = float(samples.min()), float(samples.max())
-    if samples.dtype.kind == "f":
-        for top in (1, 255):
-            if -0.1 * top <= low and high <= 1.1 * top:  # Resampling overshoots a little.
-                return np.asarray(np.rint(samples * (255 / top)).clip(0, 255), np.uint8)
-    elif low >= 0:
-        for bits in (8, 10, 12, 14, 16):
-            if high < 1 << bits:
-                return (samples >> (bits - 8)).astype(np.uint8)
-    stretched = (samples.astype(np.float32) - low) * (255 / max(high - low, 1e-12))
-    return np.asarray(np.rint(stretched), np.uint8)
+def _upright_size(stored: tuple[int, int], orientation: int) -> tuple[int, int]:
+    return stored[::-1] if orientation in _SIDEWAYS else stored
 
 
 def _to_rgb(image: Image.Image) -> Image.Image:
-    if image.mode in _DEEP_GREY:
-        image = _from_samples(np.asarray(image))
     if image.has_transparency_data:
         return _flatten(image.convert("RGBA"))
     if image.mode == "CMYK" and image.info.get("icc_profile"):

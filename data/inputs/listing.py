@@ -14,10 +14,11 @@ from partgraph.core.graph import Graph
 from partgraph.data.files import locations
 from partgraph.data.files.names import NameIndex, stem
 from partgraph.data.inputs import graphs, images, video
+from partgraph.data.inputs.decoders import check_file_size
 from partgraph.data.inputs.depth import is_depth_name
-from partgraph.data.inputs.items import File, Item, content_digest
+from partgraph.data.inputs.folders import list_input
+from partgraph.data.inputs.items import File, Item, text_digest
 from partgraph.data.store.archive import digest
-from partgraph.data.store.outputs import STATE, Outputs
 
 Mapper = Callable[[Callable[[Any], Any], Sequence[Any]], list[Any]]
 _FILES_A_JOB = 64
@@ -31,12 +32,19 @@ class Inputs:
         source: Its absolute path or URL; empty for items in memory.
         kind: "image", "video" or "graph".
         skipped: Why some files could not even be read, by name.
+        unlisted: Why some folders could not be entered, or links followed, by name.
     """
 
     source: str
     kind: str
     items: tuple[Item, ...]
     skipped: Mapping[str, str] = field(default_factory=dict)
+    unlisted: Mapping[str, str] = field(default_factory=dict)
+
+    @property
+    def left_out(self) -> dict[str, str]:
+        """The skipped and the unlisted together."""
+        return {**self.skipped, **self.unlisted}
 
     @property
     def title(self) -> str:
@@ -57,7 +65,7 @@ class Inputs:
     @cached_property
     def fingerprint(self) -> str:
         """A digest of names and contents together."""
-        return digest([f"{item.digest} {item.name}" for item in self.items], self.skipped)
+        return digest([f"{item.digest} {item.name}" for item in self.items], self.left_out)
 
     @cached_property
     def _by_name(self) -> dict[str, Item]:
@@ -69,8 +77,8 @@ class Inputs:
         wanted = typed if number is None else video.frame_name(number)
         if wanted not in self._by_name:
             wanted = NameIndex([*self._by_name, *self.skipped]).find(wanted) or wanted
-        if wanted in self.skipped:
-            raise UnreadableFile(wanted, self.skipped[wanted])
+        if wanted in self.left_out:
+            raise UnreadableFile(wanted, self.left_out[wanted])
         if wanted not in self._by_name:
             frames = f", whose frames are 0 to {self.items[-1].frame}" * (self.kind == "video")
             raise InputError(f"'{typed}' is not in {self.title}{frames}.")
@@ -109,7 +117,7 @@ class Inputs:
         for index, item in enumerate(items):
             if item.name in partners:
                 file = files[partners[item.name]]
-                joint = _text_digest(f"{item.digest} {role} {file.digest}")
+                joint = text_digest(f"{item.digest} {role} {file.key(shown=False)}")
                 companions = {**item.companions, role: file}
                 items[index] = replace(item, digest=joint, companions=companions)
         return replace(self, items=tuple(items))
@@ -130,46 +138,29 @@ def scan(
     """
     if not isinstance(source, str | os.PathLike):
         return _scan_objects(source, kinds)
-    root = locations.absolute(source)
+    root, unlisted = locations.absolute(source), dict[str, str]()
     try:
         if not locations.is_file(root):
-            sizes = _list_folder(root, exclude)
+            sizes, unlisted = list_input(root, exclude)
             located = {name: (f"{root}/{name}", size) for name, size in sizes.items()}
-        elif "video" in kinds and video.is_video_name(root):
+        elif "video" in kinds and video.is_video_name(locations.file_name(root)):
             return _scan_video(root)
         else:
-            located = {os.path.basename(root): (root, 0)}
+            located = {locations.file_name(root): (root, 0)}
     except InputError:
         raise
     except Exception as error:  # Each remote file system has error types of its own.
         place = getattr(error, "filename", None) or root
         raise InputError(f"{place} cannot be read: {locations.cause(error)}.") from error
-    return _scan_files(root, located, kinds, mapper or _on_threads)
-
-
-def _list_folder(root: str, exclude: Iterable[str]) -> dict[str, int]:
-    """The files below `root`, without any that partgraph wrote there."""
-    resolve = str if locations.is_url(root) else os.path.realpath
-    excluded = {resolve(folder) for folder in exclude} - {resolve(root)}
-
-    def ignore(folder: str) -> bool:
-        parent, name = os.path.split(folder)
-        ours = os.path.isdir(f"{parent}/{STATE}") and name in Outputs(parent).owned()
-        return ours or name.startswith(".") or resolve(folder) in excluded
-
-    sizes = locations.list_files(root, ignore)
-    if locations.is_url(root):
-        below = tuple(folder.removeprefix(root + "/") + "/" for folder in excluded)
-        return {name: size for name, size in sizes.items() if not name.startswith(below)}
-    if not os.path.isdir(root):
-        raise InputError(f"There is no folder or file at {root}.")
-    folders = {os.path.dirname(name) for name in sizes}
-    ours = {os.path.join(at, name) for at in folders for name in Outputs(f"{root}/{at}").owned()}
-    return {name: size for name, size in sizes.items() if name not in ours}
+    return _scan_files(root, located, unlisted, kinds, mapper or _on_threads)
 
 
 def _scan_files(
-    root: str, located: Mapping[str, tuple[str, int]], kinds: Sequence[str], mapper: Mapper
+    root: str,
+    located: Mapping[str, tuple[str, int]],
+    unlisted: Mapping[str, str],
+    kinds: Sequence[str],
+    mapper: Mapper,
 ) -> Inputs:
     for kind, accepts in (("image", images.is_image_name), ("graph", graphs.is_graph_name)):
         chosen = {name: place for name, place in located.items() if accepts(name)}
@@ -177,8 +168,10 @@ def _scan_files(
             files, skipped = _digest_all(chosen, mapper)
             if not files:
                 raise UnreadableFile(*next(iter(skipped.items())))
-            items = tuple(Item(name, file.digest, file) for name, file in files.items())
-            return Inputs(root, kind, items, skipped)
+            items = tuple(Item(name, file.key(), file) for name, file in files.items())
+            return Inputs(root, kind, items, skipped, unlisted)
+    for name, reason in unlisted.items():
+        raise UnreadableFile(f"{root}/{name}", reason)
     wanted = "images" if "image" in kinds else "GraphML or node-link JSON files"
     videos = [name for name in located if video.is_video_name(name)] if "video" in kinds else []
     advice = f"; for a video, give the file itself, such as {videos[0]}" if videos else ""
@@ -190,7 +183,7 @@ def _scan_video(location: str) -> Inputs:
         found = video.scan_video(opened, location)
     file = File.of(location)
     items = (
-        Item(video.frame_name(n), _text_digest(f"{file.digest} {n}"), file, found, n, time)
+        Item(video.frame_name(n), text_digest(f"{file.digest} {n}"), file, found, n, time)
         for n, time in enumerate(found.times.tolist())
     )
     return Inputs(location, "video", tuple(items))
@@ -207,15 +200,16 @@ def _scan_objects(source: Any, kinds: Sequence[str]) -> Inputs:
         raise InputError("The input is empty.")
     if all(isinstance(one, str | os.PathLike) for one in objects.values()):
         paths = [locations.absolute(one) for one in objects.values()]
-        root = _common_folder(paths)
-        names = list(objects) if named else [path.removeprefix(root + "/") for path in paths]
+        root, relative = _relative_names(paths)
+        names = list(objects) if named else relative
         files, skipped = _digest_all(
             {name: (path, 0) for name, path in zip(names, paths, strict=True)}, _on_threads
         )
         if not files:
             raise UnreadableFile(*next(iter(skipped.items())))
-        kind = "graph" if all(map(graphs.is_graph_name, paths)) else "image"
-        items = [Item(name, file.digest, file) for name, file in files.items()]
+        only_graphs = all(graphs.is_graph_name(locations.file_name(path)) for path in paths)
+        kind = "graph" if only_graphs else "image"
+        items = [Item(name, file.key(), file) for name, file in files.items()]
         inputs = Inputs("" if named else root, kind, tuple(items), skipped)
     else:
         data = {name: _as_data(name, one) for name, one in objects.items()}
@@ -229,9 +223,14 @@ def _scan_objects(source: Any, kinds: Sequence[str]) -> Inputs:
     return inputs
 
 
-def _common_folder(paths: Sequence[str]) -> str:
-    levels = zip(*(path.split("/")[:-1] for path in paths), strict=False)
-    return "/".join(names[0] for names in takewhile(lambda names: len(set(names)) == 1, levels))
+def _relative_names(paths: Sequence[str]) -> tuple[str, list[str]]:
+    """The folder that holds all these locations, and the name of each within it."""
+    plain = [locations.plain_path(path) for path in paths]
+    if len(set(plain)) < len(set(paths)):  # Only their query strings tell them apart.
+        plain = list(paths)
+    levels = zip(*(path.split("/")[:-1] for path in plain), strict=False)
+    root = "/".join(names[0] for names in takewhile(lambda names: len(set(names)) == 1, levels))
+    return root, [path.removeprefix(root + "/") for path in plain]
 
 
 def _as_data(name: str, one: Any) -> Any:
@@ -261,11 +260,16 @@ def _digest_batch(places: Sequence[tuple[str, int]]) -> list[File | str]:
     results: list[File | str] = []
     for location, size in places:
         try:
-            images.check_file_size(size, location)
+            check_file_size(size, location)
+            if os.path.exists(location) and not os.path.isfile(location):
+                raise UnreadableFile(location, "this is a pipe, a device or a folder, not a file")
             results.append(File.of(location))
         except UnreadableFile as error:
             results.append(error.reason)
-        except (FileNotFoundError, PermissionError, IsADirectoryError) as error:
+        except OSError as error:
+            its_own = isinstance(error, FileNotFoundError | PermissionError | IsADirectoryError)
+            if locations.is_url(location) and not its_own:  # A lost connection stops the run.
+                raise
             results.append(f"the file cannot be read ({locations.cause(error)})")
     return results
 
@@ -274,10 +278,6 @@ def _on_threads(function: Callable[[Any], Any], jobs: Sequence[Any]) -> list[Any
     remote = bool(jobs) and locations.is_url(jobs[0][0][0])
     with ThreadPoolExecutor(16 if remote else 1) as pool:
         return list(pool.map(function, jobs))
-
-
-def _text_digest(text: str) -> str:
-    return content_digest([text.encode()])
 
 
 def _is_below(file: File | None, folder: str) -> bool:

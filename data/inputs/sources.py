@@ -54,7 +54,9 @@ def sources(items: Sequence[Item]) -> Iterator[Source]:
         yield from (Source(item, reel) for item in items)
 
 
-def pictures(items: Iterable[Item], max_side: int | None) -> Iterator[tuple[str, Picture]]:
+def pictures(
+    items: Iterable[Item], max_side: int | None, threads: int = 1
+) -> Iterator[tuple[str, Picture]]:
     """The name and picture of each item that can be read, streamed; frames in rising order."""
 
     def read(source: Source) -> tuple[str, Picture] | None:
@@ -66,9 +68,10 @@ def pictures(items: Iterable[Item], max_side: int | None) -> Iterator[tuple[str,
     if any(item.frame is not None for item in ordered):
         yield from filter(None, map(read, sources(ordered)))
         return
-    with ThreadPoolExecutor(4) as pool:
-        for start in range(0, len(ordered), 16):
-            yield from filter(None, pool.map(read, map(Source, ordered[start : start + 16])))
+    step = 4 * threads
+    with ThreadPoolExecutor(threads) as pool:
+        for start in range(0, len(ordered), step):
+            yield from filter(None, pool.map(read, map(Source, ordered[start : start + step])))
 
 
 def _read(file: File) -> bytes:

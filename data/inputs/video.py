@@ -14,7 +14,8 @@ from partgraph.core.arrays import Array
 from partgraph.core.errors import InputError, UnreadableFile
 from partgraph.core.picture import Picture
 from partgraph.data.files.names import has_suffix
-from partgraph.data.inputs.images import WORKING_SIDE, check_pixels, fit
+from partgraph.data.inputs.decoders import check_pixels
+from partgraph.data.inputs.images import WORKING_SIDE, fit
 
 if TYPE_CHECKING:
     from av import VideoFrame
@@ -54,8 +55,8 @@ class Video:
 
 
 def is_video_name(name: str) -> bool:
-    """Whether this path has a video's suffix."""
-    return has_suffix(name.rsplit("/", 1)[-1], SUFFIXES)
+    """Whether this path within a folder is a video."""
+    return has_suffix(name, SUFFIXES)
 
 
 def frame_name(number: int) -> str:

@@ -36,7 +36,7 @@ class Store:
         """The size of each file below `folder` that is named as only this store names files."""
         prefix = f"{folder}/" if folder else ""
         with self._explained("listed"):
-            found = locations.list_files(f"{self.location}/{folder}".rstrip("/"))
+            found = locations.list_folder(f"{self.location}/{folder}".rstrip("/")).sizes
         named = {prefix + name: size for name, size in found.items()}
         return {name: size for name, size in named.items() if _OURS.fullmatch(name)}
 

@@ -11,7 +11,7 @@ from PIL import Image, ImageOps
 from samples import chart, distance, saved
 
 from partgraph.core.errors import InputError, UnreadableFile
-from partgraph.data.inputs import images
+from partgraph.data.inputs import decoders, images
 from partgraph.data.inputs.images import as_picture, decode_image, decode_mask, image_size
 
 CLEAN = chart()
@@ -114,7 +114,7 @@ def test_limits_are_checked_before_decoding():
     with pytest.raises(UnreadableFile, match="over the limit of 256 megapixels"):
         decode_image(bytes(content), "huge.png")
     with pytest.raises(UnreadableFile, match="over the limit"):
-        images.check_file_size(images.MAX_FILE_BYTES + 1, "huge.tif")
+        decoders.check_file_size(images.MAX_FILE_BYTES + 1, "huge.tif")
 
 
 def test_the_largest_phone_photographs_are_within_the_limit():
@@ -123,7 +123,7 @@ def test_the_largest_phone_photographs_are_within_the_limit():
     content[start : start + 4] = struct.pack(">HH", 12_240, 16_320)
     pillows_own = Image.MAX_IMAGE_PIXELS
     assert image_size(bytes(content), "x") == (16_320, 12_240)
-    assert Image.MAX_IMAGE_PIXELS == pillows_own < images.MAX_PIXELS
+    assert Image.MAX_IMAGE_PIXELS == pillows_own < decoders.MAX_PIXELS
 
 
 def test_garbled_exif_is_passed_over():

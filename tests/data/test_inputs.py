@@ -1,5 +1,6 @@
 """Listing inputs, and reading their items."""
 
+import errno
 import os
 
 import numpy as np
@@ -10,6 +11,7 @@ from partgraph.core.errors import InputError, PartgraphError
 from partgraph.data.inputs import images, video
 from partgraph.data.inputs.listing import scan
 from partgraph.data.inputs.sources import Source, pictures, sources
+from partgraph.data.store.outputs import EXPORT_MARKER, Outputs
 
 
 def write(folder, *names):
@@ -23,10 +25,47 @@ def test_links_are_followed_but_not_in_circles_and_strays_are_left_out(tmp_path)
     root = write(tmp_path / "in [1]", "a.PNG", "b/a.png", ".hidden/c.png", "._a.png", "skip/d.png")
     (root / "b" / "up").symlink_to(root)
     (root / "more").symlink_to(write(tmp_path / "elsewhere", "e.png"))
-    os.mkfifo(root / "pipe.png")
     inputs = scan(root, exclude=[str(root / "skip")])
     assert inputs.names == ["a.PNG", "b/a.png", "more/e.png"] and len(inputs.distinct) == 2
     assert inputs.named("b\\a.png").name == "b/a.png"
+
+
+def test_closed_folders_looping_links_and_pipes_are_skipped_and_named(tmp_path, monkeypatch):
+    root, scandir = write(tmp_path, "a.png", "lost+found/b.png", "c/shut/d.png"), os.scandir
+
+    def refuse(path):  # Permissions would not stop root.
+        if path.endswith(("lost+found", "shut")):
+            raise PermissionError(errno.EACCES, "Permission denied", path)
+        return scandir(path)
+
+    os.mkfifo(root / "pipe")
+    for name, target in {"loop": "loop", "x.png": "y", "y": "x.png", "fifo.jpg": "pipe"}.items():
+        (root / name).symlink_to(target)
+    (root / "endless.png").symlink_to("/dev/zero")
+    with monkeypatch.context() as patch:
+        patch.setattr(os, "scandir", refuse)
+        inputs = scan(root)
+        with pytest.raises(InputError, match="shut cannot be read"):
+            scan(root / "c" / "shut")
+    assert inputs.names == ["a.png"] and set(inputs.skipped) == {"fifo.jpg", "endless.png"}
+    assert set(inputs.unlisted) == {"lost+found", "c/shut", "loop", "x.png", "y"}
+    assert "Permission denied" in inputs.left_out["c/shut"]
+    assert set(scan([root / "a.png", root / "fifo.jpg", root / "x.png"]).skipped) == {
+        "fifo.jpg",
+        "x.png",
+    }
+
+
+def test_exports_and_results_that_were_set_aside_are_not_input(tmp_path):
+    write(tmp_path, "a.png", "moved/images/b.png", "mine.edited-1/c.png")
+    (tmp_path / "moved" / EXPORT_MARKER).touch()
+    for _ in range(2):
+        with Outputs(tmp_path / "out").staging() as folder:
+            write(folder, "sheet.png", "yolo/d.png")
+        write(tmp_path / "out", "yolo/added.png", "sheet.png")
+    assert {"yolo.edited-1", "sheet.edited-1.png"} < set(os.listdir(tmp_path / "out"))
+    assert scan(tmp_path).names == ["a.png", "mine.edited-1/c.png"]
+    assert scan(tmp_path / "moved").names == ["images/b.png"]
 
 
 def test_a_file_over_the_limit_is_skipped_unread(tmp_path):
