@@ -1,6 +1,7 @@
 """The networks' checkpoints, from the Hugging Face Hub or from a folder."""
 
 import ctypes
+import errno
 import os
 import sys
 import threading
@@ -67,10 +68,9 @@ def weights_digest(folder: str | None = None) -> str:
 def can_propose(folder: str | None) -> bool:
     """Whether OWL-ViT's file is in the folder, or can be had from the hub."""
     try:
-        _locate(OWLVIT, folder)
+        return bool(_own_copy(OWLVIT, folder) or _download(OWLVIT, folder))
     except InputError:
         return False
-    return True
 
 
 def load_network(folder: str | None = None, threads: int = 1) -> Network:
@@ -112,19 +112,29 @@ def _release_freed_memory() -> None:
 def read_checkpoint(
     folder: str | None = None, checkpoint: Checkpoint = DINOV2
 ) -> Mapping[str, Array]:
-    """The published tensors, by name."""
-    path = _locate(checkpoint, folder)
-    advice = _advice(checkpoint, folder)
+    """The published tensors, by name. A damaged download is fetched again; your own copy is not."""
+    own = _own_copy(checkpoint, folder)
+    path = own or _download(checkpoint, folder)
+    fault = _fault(path, checkpoint)
+    if fault and not own:
+        path = _download(checkpoint, folder, again=f"{path} {fault}. ")
+        fault = _fault(path, checkpoint)
+    if fault:
+        raise InputError(f"{path} {fault}. {_advice(checkpoint, folder)}")
+    return _Tensors(path)
+
+
+def _fault(path: Path, checkpoint: Checkpoint) -> str | None:
+    digest = xxhash.xxh3_128()
     try:
         with path.open("rb") as file:
-            digest = xxhash.xxh3_128()
             while chunk := file.read(1 << 20):
                 digest.update(chunk)
     except OSError as error:
-        raise InputError(f"{path} cannot be read ({error.strerror}). {advice}") from error
-    if digest.hexdigest() != checkpoint.digest:
-        raise InputError(f"{path} is damaged, or holds another network. {advice}")
-    return _Tensors(path)
+        return f"cannot be read ({error.strerror})"
+    return (
+        None if digest.hexdigest() == checkpoint.digest else "is damaged, or holds another network"
+    )
 
 
 class _Tensors(Mapping[str, Array]):
@@ -151,28 +161,35 @@ class _Tensors(Mapping[str, Array]):
         return len(self._names)
 
 
-def _locate(checkpoint: Checkpoint, folder: str | None) -> Path:
+def _own_copy(checkpoint: Checkpoint, folder: str | None) -> Path | None:
     if folder:
         path = folder / checkpoint.relative_path
         if os.path.lexists(path):
             return path
         if checkpoint == DINOV2:
             return Path(folder, FILE)
-    return _download(checkpoint, folder)
+    return None
 
 
-def _download(checkpoint: Checkpoint, folder: str | None) -> Path:
-    """The file in the hub's cache. Its client draws a progress bar if there is a terminal."""
+def _download(checkpoint: Checkpoint, folder: str | None, again: str = "") -> Path:
+    """The file in the hub's cache. Its client draws a progress bar if there is a terminal.
+
+    Args:
+        again: Why the cached file will not do.
+    """
     from huggingface_hub import hf_hub_download, try_to_load_from_cache
 
-    cached = try_to_load_from_cache(checkpoint.repository, FILE, revision=checkpoint.revision)
-    if isinstance(cached, str):
-        return Path(cached)
+    place, revision = (checkpoint.repository, FILE), checkpoint.revision
     try:
-        return Path(hf_hub_download(checkpoint.repository, FILE, revision=checkpoint.revision))
+        cached = None if again else try_to_load_from_cache(*place, revision=revision)
+        if isinstance(cached, str):
+            return Path(cached)
+        return Path(hf_hub_download(*place, revision=revision, force_download=bool(again)))
     except Exception as error:  # The hub's client raises its HTTP library's errors too.
         cause = f"The {checkpoint.name} weights cannot be fetched ({type(error).__name__})."
-        raise InputError(f"{cause} {_advice(checkpoint, folder)}") from error
+        if isinstance(error, OSError) and error.errno in (errno.EACCES, errno.EROFS):
+            cause += " Set HF_HOME to a folder that you can write."
+        raise InputError(f"{again}{cause} {_advice(checkpoint, folder)}") from error
 
 
 def _advice(checkpoint: Checkpoint, folder: str | None) -> str:

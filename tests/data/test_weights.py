@@ -55,7 +55,10 @@ def test_a_folder_with_only_dinov2_gets_the_proposer_at_its_revision(tmp_path, d
     download.side_effect = [write(tmp_path / "downloaded")]
     assert list(weights.read_checkpoint(str(tmp_path / "folder"), weights.OWLVIT)) == ["layer.bias"]
     download.assert_called_once_with(
-        "google/owlvit-base-patch32", "model.safetensors", revision=weights.OWLVIT.revision
+        "google/owlvit-base-patch32",
+        "model.safetensors",
+        revision=weights.OWLVIT.revision,
+        force_download=False,
     )
 
 
@@ -64,6 +67,18 @@ def test_a_cached_checkpoint_needs_no_connection(tmp_path, monkeypatch):
     monkeypatch.setattr("huggingface_hub.try_to_load_from_cache", cached)
     assert list(weights.read_checkpoint(None, weights.DINOV2)) == ["layer.bias"]
     assert cached.call_args.kwargs == {"revision": weights.DINOV2.revision}
+
+
+def test_a_damaged_download_is_fetched_again_once(tmp_path, monkeypatch, download):
+    cached = write(tmp_path / "cached", CONTENT[:-1])
+    monkeypatch.setattr("huggingface_hub.try_to_load_from_cache", Mock(return_value=cached))
+    with pytest.raises(InputError, match=r"cached is damaged.* cannot be fetched"):
+        weights.read_checkpoint(None, weights.DINOV2)
+    download.side_effect = [cached, write(tmp_path / "fresh")]
+    with pytest.raises(InputError, match="cached is damaged"):
+        weights.read_checkpoint(None, weights.DINOV2)
+    assert list(weights.read_checkpoint(None, weights.DINOV2)) == ["layer.bias"]
+    assert [call.kwargs["force_download"] for call in download.call_args_list] == [True] * 3
 
 
 def test_missing_or_wrong_weights_say_what_to_do(tmp_path, download):
