@@ -27,8 +27,11 @@ class _Kernel:
     def compiled(self) -> Any:
         import numba
 
-        jit = numba.njit(cache=True, nogil=True, fastmath=FAST_MATH, error_model="numpy")
-        return jit(self.function)
+        jit = functools.partial(numba.njit, nogil=True, fastmath=FAST_MATH, error_model="numpy")
+        try:
+            return jit(cache=True)(self.function)
+        except RuntimeError:  # Numba can write neither beside the code nor in the user's home.
+            return jit()(self.function)
 
     @property
     def _numba_type_(self) -> Any:

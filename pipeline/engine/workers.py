@@ -73,6 +73,9 @@ def counter(progress: Progress, label: str, sizes: Sequence[int]) -> Callable[[i
     return advance
 
 
+_KEPT = "Only the first run does so."
+_LOST = "To keep them for later runs, set NUMBA_CACHE_DIR to a folder that you can write."
+
 _limiting = threading.Lock()
 _limits = contextlib.ExitStack()
 _users: set[int] = set()
@@ -113,10 +116,11 @@ def compilation_notice(progress: Progress) -> Iterator[None]:
     class Notice(event.Listener):
         given = False
 
-        def on_start(self, _: Any) -> None:
+        def on_start(self, start: Any) -> None:
             if not self.given:
                 self.given = True
-                progress.say("Compiling the kernels for this machine. Only the first run does so.")
+                kept = start.data["dispatcher"].stats.cache_path is not None
+                progress.say(f"Compiling the kernels for this machine. {_KEPT if kept else _LOST}")
 
         def on_end(self, _: Any) -> None:
             pass
