@@ -19,6 +19,7 @@ from partgraph.core.tuning import (
 )
 from partgraph.data import weights
 from partgraph.data.store import model_schema as stored
+from partgraph.data.store.model_checks import disagreements
 from partgraph.data.store.model_migrations import MIGRATIONS
 from partgraph.data.store.portable import Format, fields_of
 
@@ -57,7 +58,10 @@ def load_model(path: str | os.PathLike[str]) -> Model:
         )
     classes = tuple(_class(one, features) for one in document.classes)
     classifier = _classifier(document.classifier) if document.classifier else None
-    return Model(classes, document.threshold, classifier, document.object_size)
+    model = Model(classes, document.threshold, classifier, document.object_size)
+    for fault in disagreements(model):
+        raise InputError(f"{os.fspath(path)} is not a valid model: {fault}.")
+    return model
 
 
 def _proposer() -> stored.FrontEnd:

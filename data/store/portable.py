@@ -4,6 +4,7 @@ A schema says what a format holds, apart from the classes in memory, so that tho
 freely. A migration turns a document of one format into one of the next.
 """
 
+import contextlib
 import json
 import os
 from collections.abc import Callable, Sequence
@@ -17,9 +18,13 @@ import pydantic
 from partgraph.core.errors import InputError
 from partgraph.data.files import locations
 from partgraph.data.store import archive
+from partgraph.data.store.outputs import Outputs
 
 Document = TypeVar("Document", bound="Record")
 Migration = Callable[[dict[str, Any]], dict[str, Any]]
+
+MAX_EXPANSION = 1000
+"""Numbers for each stored byte. Real folders hold about 2 at most."""
 
 
 class Record(pydantic.BaseModel):
@@ -56,6 +61,27 @@ def require(condition: object, what: str) -> None:
         raise ValueError(what)
 
 
+def _is_plausible(files: dict[str, bytes]) -> bool:
+    """Zarr fills an array of whatever shape its metadata states, before any digest is checked."""
+    stated = 0
+    for name in json.loads(files[archive.METADATA])["attributes"]["arrays"]:
+        metadata = json.loads(files[f"{name}/{archive.METADATA}"])
+        [length], [chunk] = (
+            metadata["shape"],
+            metadata["chunk_grid"]["configuration"]["chunk_shape"],
+        )
+        require(chunk == max(length, 1), "an array is one chunk")
+        stated += chunk
+    return stated <= MAX_EXPANSION * sum(map(len, files.values()))
+
+
+def _settled(location: str) -> contextlib.AbstractContextManager[None]:
+    """The folder may lie in an output folder, where a run may be replacing it."""
+    if locations.is_url(location):
+        return contextlib.nullcontext()
+    return Outputs(os.path.dirname(location)).reading()
+
+
 @dataclass(frozen=True)
 class Format(Generic[Document]):
     """One kind of portable folder.
@@ -87,10 +113,12 @@ class Format(Generic[Document]):
     def load(self, path: str | os.PathLike[str]) -> Document:
         """Read a folder of this or an earlier format, or refuse it by name."""
         location = locations.absolute(path)
-        written, digest = self._header(location)
-        names = locations.list_files(location)
-        files = {name: locations.read_bytes(f"{location}/{name}") for name in names}
+        with _settled(location):
+            written, digest = self._header(location)
+            names = locations.list_files(location)
+            files = {name: locations.read_bytes(f"{location}/{name}") for name in names}
         try:
+            require(_is_plausible(files), "its arrays are larger than its files")
             arrays = archive.from_zarr(files)
             require(archive.digest_of(arrays) == digest, "the digest differs")
             document = archive.plain_of(arrays)
@@ -115,7 +143,7 @@ class Format(Generic[Document]):
         except (FileNotFoundError, NotADirectoryError) as error:
             advice = f"Give the path of a folder {self.kind}.zarr."
             raise InputError(f"There is no {self.kind} at {location}. {advice}") from error
-        except (ValueError, KeyError, TypeError) as error:
+        except (ValueError, KeyError, TypeError, RecursionError) as error:
             raise self._damaged(location) from error
         if kind != self.kind:
             raise InputError(f"{location} is a partgraph {kind}, and this needs the {self.kind}.")

@@ -21,6 +21,8 @@ from partgraph.data.store.trees import flatten
 FIXTURES = Path(__file__).parents[1] / "fixtures"
 MODELS = sorted(path.name for path in FIXTURES.glob("model-*.zarr"))
 
+TILES = "points", "presence", "attributes"
+
 
 class Counts(Record):
     values: Annotated[Array, array(np.int64, None)]
@@ -62,6 +64,18 @@ def test_a_folder_with_any_file_lost_cut_or_changed_is_refused_by_name(tmp_path)
             (copy / name).unlink() if harmed is None else (copy / name).write_bytes(harmed)
             with pytest.raises(InputError, match=r"bad\.zarr"):
                 FIRST.load(copy)
+
+
+def test_metadata_that_promises_gigabytes_or_nests_deeply_is_refused_unread(tmp_path, monkeypatch):
+    FIRST.save(tmp_path / "bad.zarr", Counts(values=np.arange(1, 99)))
+    monkeypatch.setattr(archive, "from_zarr", lambda files: pytest.fail("it was read"))
+    array_file, group_file = (tmp_path / "bad.zarr" / at / "zarr.json" for at in ("int64", ""))
+    array_file.write_text(array_file.read_text().replace("98", str(10**9)))
+    with pytest.raises(InputError, match=r"bad\.zarr is damaged"):
+        FIRST.load(tmp_path / "bad.zarr")
+    group_file.write_text("[" * 100_000)
+    with pytest.raises(InputError, match=r"bad\.zarr is damaged"):
+        FIRST.load(tmp_path / "bad.zarr")
 
 
 def test_a_newer_format_another_kind_and_a_wrong_path_are_refused(tmp_path):
@@ -113,6 +127,12 @@ def prototype(document):
     return document["classes"][0]["prototypes"][0]
 
 
+def narrow(one):
+    """Its fields still agree with one another."""
+    one["pairwise"] = one["pairwise"][..., :1]
+    one["pairwise_attributes"][0]["width"] = 1
+
+
 @pytest.mark.parametrize(
     ("change", "message"),
     [
@@ -121,6 +141,11 @@ def prototype(document):
         (lambda d: prototype(d).pop("tau"), r"prototypes\.0\.tau"),
         (lambda d: d["classes"][0].update(objectness=np.ones(3)), "a weight for each column"),
         (lambda d: d.update(classes=d["classes"] * 2), "two classes have one name"),
+        (lambda d: narrow(prototype(d)), "attributes of .* are not those of the 'patches'"),
+        (lambda d: prototype(d).update(swap=tuple(range(384))), "attributes of"),
+        (lambda d: d["front_end"].update(name="sift", network=None), "those of the 'sift'"),
+        (lambda d: prototype(d).update(box=(1, 1, 0, 9)), "a box of no size"),
+        (lambda d: [cut(prototype(d)["surface"], n, np.s_[:0]) for n in TILES], "no tiles"),
         (lambda d: d["front_end"].update(version=99), "version 99 of the 'patches' features"),
         (lambda d: d["front_end"].update(name="os.path"), "does not have"),
         (lambda d: d["front_end"]["network"].update(digest="0"), "or with a network"),
@@ -169,6 +194,7 @@ def space(document):
         (lambda d: d["classifier"]["coefficients"].fill(np.nan), "coefficients: it holds NaN"),
         (lambda d: cut(space(d), "centre", np.s_[1:]), "a row for each feature"),
         (lambda d: space(d)["settings"].update(max_objects=0), r"settings\.max_objects"),
+        (lambda d: d["classes"][0].update(objectness=None), "has no objectness"),
         (lambda d: d["proposer"].update(version=99), "does not have"),
         (lambda d: d["proposer"]["network"].update(digest="0"), "or with a network"),
         (lambda d: d["classes"][0]["search"].update(candidate_tiles=1), "candidate_tiles"),
