@@ -2,17 +2,25 @@
 
 import platform
 from functools import cache
-from importlib.metadata import version
-from typing import TYPE_CHECKING
+from importlib.metadata import PackageNotFoundError, version
 
-if TYPE_CHECKING:
-    pass
-
-
-_PACKAGES = ("partgraph", "numpy", "numba", "onnxruntime", "pillow", "luigi", "dask", "zarr")
+COMPUTING = (
+    *("partgraph", "dask", "zarr", "numpy", "scipy", "numba", "onnxruntime"),
+    *("pillow", "pillow-heif", "av", "tifffile", "imagecodecs"),
+)
+"""The packages whose work on a worker can show in a result, down to the decoding of pixels."""
 
 
 @cache
 def versions() -> dict[str, str]:
     """Of Python and the main packages, none of which this imports."""
-    return {name: version(name) for name in _PACKAGES} | {"python": platform.python_version()}
+    packages = {name: installed(name) for name in (*COMPUTING, "luigi")}
+    return packages | {"python": platform.python_version()}
+
+
+def installed(package: str) -> str:
+    """A package's version, or "none"."""
+    try:
+        return version(package)
+    except PackageNotFoundError:
+        return "none"

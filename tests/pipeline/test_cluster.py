@@ -1,13 +1,18 @@
 """A real scheduler and real worker processes, with and without a shared disk."""
 
+import contextlib
 from concurrent.futures import ThreadPoolExecutor
+from unittest.mock import Mock
 
+import dask
 import distributed
 import planted
 import pytest
 import servers
 
+from partgraph.data.store.cache import Store
 from partgraph.pipeline import PartgraphError, detect, mine
+from partgraph.pipeline.engine import cluster
 
 
 @pytest.fixture(scope="module")
@@ -73,14 +78,51 @@ def test_a_shared_disk_a_private_cache_and_the_loss_of_all_workers(
             doomed.result(timeout=120)
 
 
-def test_a_worker_of_another_version_is_refused(reference, scheduler, client, tmp_path):
-    older = tmp_path / "site" / "partgraph-0.0.1.dist-info"
+def test_a_worker_with_another_decoder_is_refused(reference, scheduler, client, tmp_path):
+    older = tmp_path / "site" / "av-14.0.0.dist-info"
     older.mkdir(parents=True)
-    (older / "METADATA").write_text("Metadata-Version: 2.1\nName: partgraph\nVersion: 0.0.1\n")
+    (older / "METADATA").write_text("Metadata-Version: 2.1\nName: av\nVersion: 14.0.0\n")
     with servers.worker(scheduler, tmp_path / "worker", {"PYTHONPATH": str(older.parent)}):
         client.wait_for_workers(1, timeout=120)
-        with pytest.raises(PartgraphError, match=r"has partgraph 0\.0\.1, and this machine has"):
+        with pytest.raises(PartgraphError, match=r"has av 14\.0\.0, and this machine has"):
             mine(reference / "scenes", tmp_path / "out", **planted.settings(scheduler=scheduler))
+
+
+def pause_if(address):
+    """As Dask does to a worker that is short of memory."""
+    worker = distributed.get_worker()
+    if address in (worker.address, "any"):
+        worker.loop.add_callback(setattr, worker, "status", distributed.Status.paused)
+        planted.wait_until(lambda: worker.status == distributed.Status.paused)
+    return address
+
+
+def test_paused_workers_lose_their_jobs_or_end_the_run(tmp_path, monkeypatch):
+    monkeypatch.setattr(cluster, "_prepare", lambda *_: None)
+    progress = Mock()
+    with (
+        dask.config.set({"distributed.scheduler.work-stealing": False}),
+        distributed.LocalCluster(
+            n_workers=2,
+            threads_per_worker=1,
+            processes=False,
+            protocol="tcp",
+            scheduler_port=0,
+            memory_limit=0,
+            host=servers.HOST,
+            dashboard_address=f"{servers.HOST}:0",
+        ) as local,
+        contextlib.closing(
+            cluster.Cluster(local.scheduler_address, 0.5, Store(str(tmp_path)), progress)
+        ) as workers,
+    ):
+        first = local.workers[0].address
+        assert workers.map(pause_if, [first] * 4) == [first] * 4
+        progress.say.assert_called_once_with(
+            f"The worker at {first} is short of memory, and has paused."
+        )
+        with pytest.raises(PartgraphError, match="paused for lack of memory"):
+            workers.map(pause_if, ["any"] * 2)
 
 
 def test_no_workers_and_no_scheduler_are_errors(
