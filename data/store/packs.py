@@ -41,7 +41,7 @@ class Packs(Generic[Value]):
 
     Attributes:
         where: The pack of each input that has been tried.
-        failures: Why some of those have no value.
+        failures: Why some of those have no value. A value in any pack overrules a failure.
     """
 
     store: Store
@@ -56,13 +56,16 @@ class Packs(Generic[Value]):
         packs = [name.removesuffix(KEYS) for name in names if name.endswith(KEYS)]
         packs = [pack for pack in packs if pack + ARCHIVE in names]
         where: dict[str, str] = {}
-        failures: dict[str, str] = {}
+        failed: dict[str, str] = {}
+        reasons: dict[str, str] = {}
         for pack, content in zip(packs, store.read([pack + KEYS for pack in packs]), strict=True):
             if pack.endswith(xxhash.xxh3_128_hexdigest(content)):
                 listing = json.loads(content)
-                where |= dict.fromkeys([*listing["keys"], *listing["failures"]], pack)
-                failures |= listing["failures"]
-        return cls(store, hint, where, failures)
+                where |= dict.fromkeys(listing["keys"], pack)
+                failed |= dict.fromkeys(listing["failures"], pack)
+                reasons |= listing["failures"]
+        failures = {key: reason for key, reason in reasons.items() if key not in where}
+        return cls(store, hint, failed | where, failures)
 
     def __contains__(self, key: str) -> bool:
         return key in self.where and key not in self.failures

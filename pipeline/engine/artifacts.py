@@ -5,17 +5,22 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, Generic, TypeVar
 
-from partgraph.core.errors import InputError, UnreadableFile
+from partgraph.core.errors import InputError, PartgraphError, UnreadableFile
+from partgraph.data.files.locations import cause
 from partgraph.data.inputs.items import Item
 from partgraph.data.inputs.listing import Inputs
 from partgraph.data.store.archive import digest
 from partgraph.data.store.cache import ARCHIVE, Damaged
+from partgraph.data.store.outputs import Changes, Outputs
 from partgraph.data.store.packs import Packs
+from partgraph.pipeline.engine import record
 from partgraph.pipeline.engine.flow import Run, Task
 from partgraph.pipeline.engine.versions import versions
 from partgraph.stages.batches import Ref, fill_packs
 
 Value = TypeVar("Value")
+
+REPORT = "report.html"
 
 
 class Compute(Task, Generic[Value]):
@@ -57,6 +62,8 @@ class PerItem(Task, Generic[Value]):
     With `over`, the function also gets the item's value from each of those tasks.
     """
 
+    per_item = True
+
     def __init__(
         self,
         run: Run,
@@ -90,6 +97,9 @@ class PerItem(Task, Generic[Value]):
         found = dict(self.packs().items())
         return {item.name: found[item.digest] for item in self.inputs.items if item.digest in found}
 
+    def failed(self) -> Iterable[str]:
+        return self.packs().failures
+
     def failures(self) -> dict[str, str]:
         """Why some items have no value, by name."""
         reasons = self.packs().failures
@@ -101,10 +111,13 @@ class PerItem(Task, Generic[Value]):
             raise UnreadableFile(item.name, self.packs().failures[item.digest])
 
     def missing(self) -> list[Item]:
-        """The items that are still to do."""
-        failed = {key for task in self.over for key in task.packs().failures}
-        tried = self.packs().where
-        return [i for i in self.inputs.distinct if i.digest not in tried and i.digest not in failed]
+        """The items that are still to do. A failure may pass, so it holds for one run only."""
+        run, packs = self.owner, self.packs()
+        settled = set(packs.where)
+        if run.retries:
+            settled -= packs.failures.keys() - run.tried.get(self.place, set())
+        settled.update(*(task.failed() for task in self.over))
+        return [item for item in self.inputs.distinct if item.digest not in settled]
 
     def stored(self) -> bool:
         return not self.missing()
@@ -113,12 +126,20 @@ class PerItem(Task, Generic[Value]):
         run, missing = self.owner, self.missing()
         over = [task.packs() for task in self.over]
         fill_packs(run.workers, run.store, self.place, self.function, missing, over, self.stage)
+        run.tried.setdefault(self.place, set()).update(item.digest for item in missing)
         self.forget()
         self.computed += sum(item.digest in self.packs() for item in missing)
         if self.missing():
             raise Damaged(
                 f"Packs vanished from {run.store.location}/{self.place} as they were written."
             )
+        # Mining takes an image that has a graph to have its proposals too.
+        for earlier in (task for task in self.needs if task.per_item and task not in self.over):
+            for name in self.failures().keys() - earlier.failures().keys():
+                raise PartgraphError(
+                    f"{name} was read once, and then not: {self.failures()[name]}. "
+                    "Finished work is kept; run again, if need be with fewer --workers."
+                )
 
     def files(self) -> set[str]:
         return self.packs().files()
@@ -133,12 +154,13 @@ class PerItem(Task, Generic[Value]):
 
 
 class Publish(Task, Generic[Value]):
-    """Writes a job's files into OUT.
+    """Writes a job's files into OUT as one set, and sets aside any other job's.
 
     Args:
         files: The names that it will write, to refuse a clash before any work.
         collect: Gathers the typed result.
         write: Writes that result into a folder, and returns the lines of the closing summary.
+        keeps: Earlier results in OUT that belong with these, besides any that the settings name.
     """
 
     def __init__(
@@ -148,6 +170,7 @@ class Publish(Task, Generic[Value]):
         uses: Mapping[str, Any],
         collect: Callable[[], Value],
         write: Callable[[Value, Path], list[str]],
+        keeps: Iterable[str] = (),
     ) -> None:
         own = {
             "settings": run.job.result_settings(),
@@ -156,6 +179,7 @@ class Publish(Task, Generic[Value]):
         }
         super().__init__(run, "report", {**uses, **own}, list(run.tasks))
         self.names, self._collect, self._write = list(files), collect, write
+        self._keeps = set(keeps)
         self.summary: list[str] = []
 
     @cached_property
@@ -167,25 +191,64 @@ class Publish(Task, Generic[Value]):
         outputs = self.owner.outputs
         if outputs is None:
             return True
-        published = outputs.recall("published")
-        if published.get("key") != self.key or not all(map(outputs.unchanged, published["names"])):
-            return False
+        with outputs.reading():
+            published = outputs.recall("published")
+            whole = published.get("key") == self.key
+            if not whole or not all(map(outputs.unchanged, published["names"])):
+                return False
         self.summary, self.owner.facts = published["summary"], published["facts"]
         return True
 
     def compute(self) -> None:
-        outputs = self.owner.outputs
+        run, outputs, changes = self.owner, self.owner.outputs, Changes()
         assert outputs is not None
-        with outputs.staging() as folder:
+        with outputs.staging(changes) as folder:
             self.summary = self._write(self.result, folder)
-            names = sorted(path.name for path in folder.iterdir())
-            outputs.remember("published", {})
-        said = {"summary": self.summary, "facts": self.owner.facts}
-        outputs.remember("published", {"key": self.key, "names": names, **said})
+            record.write_run(run, folder)
+            names = {path.name for path in folder.iterdir()}
+            if run.report:
+                names.add(REPORT)
+                changes.removed.append(REPORT)
+            before = outputs.recall("published")
+            others = {*before.get("names", ()), *before.get("kept", ())} - names
+            kept = sorted(name for name in others if self._belongs(outputs, name))
+            changes.retired += sorted(others.difference(kept))
+            said = {
+                "names": sorted(names),
+                "kept": kept,
+                "summary": self.summary,
+                "facts": run.facts,
+            }
+            changes.notes["published"] = said | {"key": None if run.report else self.key}
+        if run.report:
+            self._add_report(outputs, run.report, said | {"key": self.key})
         self.computed = 1
+
+    def _belongs(self, outputs: Outputs, name: str) -> bool:
+        path = (outputs.folder / name).resolve()
+        settings = [one for _, value in self.owner.job for one in _locations_in(value)]
+        read = any(Path(one).resolve().is_relative_to(path) for one in settings)
+        return path.exists() and (read or name in self._keeps)
+
+    def _add_report(
+        self, outputs: Outputs, report: Callable[[], bytes], published: dict[str, Any]
+    ) -> None:
+        try:
+            with outputs.staging(Changes(notes={"published": published})) as folder:
+                (folder / REPORT).write_bytes(report())
+        except Exception as error:
+            raise PartgraphError(
+                f"The results are in {outputs.folder}, but {REPORT} could not be made: "
+                f"{cause(error).rstrip('.')}. Put this right, and run again to add it."
+            ) from error
 
     def units(self) -> int:
         return int(self.owner.outputs is not None)
+
+
+def _locations_in(setting: object) -> list[str]:
+    values = setting if isinstance(setting, tuple) else (setting,)
+    return [value for value in values if isinstance(value, str) and Path(value).is_absolute()]
 
 
 def require_readable(task: PerItem[Any], least: int = 1) -> None:

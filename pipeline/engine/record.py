@@ -2,15 +2,16 @@
 
 import json
 import socket
+from pathlib import Path
 
-from partgraph.data.files.locations import without_password
+from partgraph.data.files.locations import file_name, without_password
+from partgraph.data.inputs.listing import Inputs
 from partgraph.data.store.archive import digest
-from partgraph.data.store.outputs import Outputs
+from partgraph.data.store.outputs import RUN, Outputs
 from partgraph.pipeline.engine.flow import Run
 from partgraph.pipeline.engine.settings import Settings
 from partgraph.pipeline.engine.versions import versions
 
-RUN = "run.json"
 NEEDS = ".needs"
 
 
@@ -40,6 +41,12 @@ def note_end(run: Run, outputs: Outputs) -> None:
     """Write run.json, and note what the result was made from and which cache files it needs."""
     outputs.remember("ingredients", {task.task_id: task.ingredients for task in run.tasks})
     _claim(run, outputs, {name for task in run.tasks for name in task.files()})
+    with outputs.staging() as folder:
+        write_run(run, folder)
+
+
+def write_run(run: Run, folder: Path) -> None:
+    """Write run.json, with the stages that have ended."""
     document = {
         "command": run.job.kind,
         "input": without_password(run.scans[0].source) if run.scans else None,
@@ -48,6 +55,15 @@ def note_end(run: Run, outputs: Outputs) -> None:
         **run.facts,
         "settings": run.job.settings(),
         "versions": versions(),
+        "digests": _digests(run.scans[0]) if run.scans else {},
     }
-    with outputs.staging() as folder:
-        (folder / RUN).write_text(json.dumps(document, indent=1) + "\n", "utf-8")
+    (folder / RUN).write_text(json.dumps(document, indent=1) + "\n", "utf-8")
+
+
+def _digests(inputs: Inputs) -> dict[str, str]:
+    """The `content_digest` of each of the input's files. A video is one file."""
+    return {
+        item.name if item.frame is None else file_name(item.file.location): item.file.digest
+        for item in inputs.items
+        if item.file
+    }

@@ -12,9 +12,10 @@ import luigi.worker
 from partgraph.core.errors import InputError, PartgraphError
 from partgraph.data.files import locations
 from partgraph.data.store.cache import ARCHIVE, Damaged
+from partgraph.data.store.outputs import RUN, Outputs
 from partgraph.pipeline.engine import record
 from partgraph.pipeline.engine.artifacts import Publish
-from partgraph.pipeline.engine.flow import Run
+from partgraph.pipeline.engine.flow import Outdated, Run
 from partgraph.pipeline.engine.job import Job
 from partgraph.pipeline.engine.progress import Progress, choose
 from partgraph.pipeline.engine.workers import Threads, compilation_notice, serial_libraries
@@ -47,18 +48,17 @@ class Outcome:
 
 def execute(job: Job, progress: bool | Progress = False, load: bool = True) -> Outcome:
     """Bring a job's results up to date, computing only what the cache lacks."""
-    run = Run(job, choose(progress))
+    run = Run(job, choose(progress), retries=True)
     try:
         with _resources(run):
             final = job.plan(run)
             with _locked(run, final):
-                _build(run, final, load)
+                final = _build_planned(job, run, final, load)
                 summary, files = final.summary, []
                 if run.outputs:
                     record.note_end(run, run.outputs)
-                    kept = [f"Your edited file is now {path}." for path in run.outputs.set_aside]
-                    summary = summary + kept
-                    files = [run.outputs.folder / name for name in (*final.names, record.RUN)]
+                    summary = summary + _moved(run.outputs)
+                    files = [run.outputs.folder / name for name in (*final.names, RUN)]
                 result = final.result if load else None
                 return Outcome(result, run.stages(), run.skipped(), summary, files)
     except OSError as error:
@@ -66,6 +66,15 @@ def execute(job: Job, progress: bool | Progress = False, load: bool = True) -> O
         raise PartgraphError(
             f"{place}: {locations.cause(error)}. Finished work is kept; fix this and run again."
         ) from error
+    except MemoryError as error:
+        raise PartgraphError(
+            "Memory ran out. Finished work is kept; run again, if need be with fewer --workers."
+        ) from error
+
+
+def _moved(outputs: Outputs) -> list[str]:
+    edited = [f"Your edited file is now {path}." for path in outputs.set_aside]
+    return edited + [f"An earlier run's result is now {path}." for path in outputs.retired]
 
 
 def damaged_files(run: Run, most_bytes: float = float("inf")) -> list[str]:
@@ -111,8 +120,11 @@ def _locked(run: Run, final: Publish[Any]) -> Iterator[None]:
     if outputs is None:
         yield
         return
-    outputs.check_free([*final.names, record.RUN])
-    with outputs.lock(lambda: run.progress.say(f"Waiting for another run on {outputs.folder}.")):
+    outputs.check_free([*final.names, RUN])
+    waiting = f"Waiting for another run on {outputs.folder}."
+    with outputs.lock(lambda: run.progress.say(waiting)) as held:
+        if not held:
+            run.progress.say(f"{outputs.folder} cannot be locked, so start no other run on it.")
         record.note_start(run, outputs)
         try:
             yield
@@ -120,6 +132,18 @@ def _locked(run: Run, final: Publish[Any]) -> Iterator[None]:
             with contextlib.suppress(OSError):
                 record.note_job(run.job, outputs, str(error))
             raise
+
+
+def _build_planned(job: Job, run: Run, final: Publish[Any], load: bool) -> Publish[Any]:
+    """Build, and plan again whenever it turns out that other items can be read."""
+    while True:
+        try:
+            _build(run, final, load)
+            return final
+        except Outdated:
+            final = run.plan_again(job.plan)
+            if run.outputs:
+                record.note_start(run, run.outputs)
 
 
 def _build(run: Run, final: Publish[Any], load: bool) -> None:

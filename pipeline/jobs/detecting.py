@@ -6,6 +6,7 @@ from typing import Any
 
 from partgraph.core.errors import InputError
 from partgraph.core.mining import Model
+from partgraph.data.store.archive import digest
 from partgraph.data.store.models import load_model
 from partgraph.pipeline.engine.artifacts import Publish
 from partgraph.pipeline.engine.flow import Run
@@ -17,6 +18,8 @@ from partgraph.pipeline.jobs.labelling import LabelJob
 from partgraph.pipeline.results import Detector, Result
 from partgraph.stages.batches import Held
 from partgraph.stages.extract import OWN_GRAPHS
+
+MODEL = "model.zarr"
 
 
 class DetectJob(LabelJob):
@@ -42,7 +45,17 @@ class DetectJob(LabelJob):
             {"detections": found},
             lambda: publishing.collect(self, found, load()),
             partial(publishing.write, run),
+            keeps=[MODEL] if self._is_in_output(load) else [],
         )
+
+    def _is_in_output(self, model: Held[Model]) -> bool:
+        """Whether OUT holds this very model, which may have been given as a copy or in memory."""
+        try:
+            return (
+                bool(self.output) and digest(load_model(f"{self.output}/{MODEL}")) == model.digest
+            )
+        except InputError:
+            return False
 
     def _model(self) -> Held[Model]:
         model = self.model

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -10,15 +11,16 @@ from partgraph.core.detection.marks import with_marks
 from partgraph.core.mining import Model
 from partgraph.data.annotations.coco import write_coco
 from partgraph.data.annotations.labels import Labels
+from partgraph.data.files import locations
 from partgraph.data.inputs.sources import pictures
-from partgraph.pipeline.engine.artifacts import PerItem, require_readable
+from partgraph.pipeline.engine.artifacts import REPORT, PerItem, require_readable
 from partgraph.pipeline.engine.flow import Run
 from partgraph.pipeline.engine.running import Outcome
 from partgraph.pipeline.jobs.labelling import LabelJob
 from partgraph.pipeline.results import Detector, Result
 from partgraph.stages.detect import ImageDetections
 
-FILES = ("detections.json", "report.html")
+FILES = ("detections.json", REPORT)
 DOUBTS_LISTED, DOUBTS_SAID = 20, 3
 """Least certain images in run.json, and in the closing summary."""
 
@@ -40,37 +42,13 @@ def collect(
 
 
 def write(run: Run, result: Result, folder: Path, chosen: bool = False) -> list[str]:
-    """Write detections.json and report.html, and sum them up.
+    """Write detections.json, and sum it up. The report follows once that is in OUT.
 
     Args:
         chosen: Whether the miner chose the example.
     """
-    from partgraph.data.report.mining import Template, mining_report
-    from partgraph.data.report.page import folder_link
-
     inputs, counts = result.inputs, result.labels.counts()
-
-    def previews(names: Sequence[str], side: int) -> Any:
-        return pictures(inputs.only(names).items, side)
-
-    templates = {}
-    for name, mined in zip(counts, result.model.classes, strict=True):
-        image, first = result.examples.get(name), mined.examples[0]
-        templates[name] = Template(
-            image, mined.layout, first.box, first.points, chosen, mined.history
-        )
-    page = mining_report(
-        result.labels,
-        None if inputs.kind == "graph" else previews,
-        title=Path(inputs.source).name or ", ".join(counts),
-        threshold=result.threshold,
-        templates=templates,
-        stages=run.stages(),
-        skipped=run.skipped(),
-        settings=run.job.settings(),
-        link=folder_link(inputs.source, run.job.output or ""),
-    )
-    (folder / "report.html").write_bytes(page)
+    run.report = partial(_report, run, result, chosen)
     (folder / "detections.json").write_bytes(write_coco(result.labels))
     doubts = [one for one in result.least_certain(DOUBTS_LISTED) if one.best_score is not None]
     run.facts["threshold"] = result.threshold
@@ -89,6 +67,35 @@ def write(run: Run, result: Result, folder: Path, chosen: bool = False) -> list[
         said = (f"{one.name} ({one.best_score:.2f})" for one in doubts[:DOUBTS_SAID])
         lines.append(f"Least certain: {', '.join(said)}")
     return lines
+
+
+def _report(run: Run, result: Result, chosen: bool) -> bytes:
+    from partgraph.data.report.mining import Template, mining_report
+    from partgraph.data.report.page import folder_link
+
+    inputs, counts = result.inputs, result.labels.counts()
+    threads = (run.job.workers or 1) if run.job.scheduler else run.workers.count
+
+    def previews(names: Sequence[str], side: int) -> Any:
+        return pictures(inputs.only(names).items, side, threads)
+
+    templates = {}
+    for name, mined in zip(counts, result.model.classes, strict=True):
+        image, first = result.examples.get(name), mined.examples[0]
+        templates[name] = Template(
+            image, mined.layout, first.box, first.points, chosen, mined.history
+        )
+    return mining_report(
+        result.labels,
+        None if inputs.kind == "graph" else previews,
+        title=locations.file_name(inputs.source) or ", ".join(counts),
+        threshold=result.threshold,
+        templates=templates,
+        stages=run.stages(),
+        skipped=run.skipped(),
+        settings=run.job.settings(),
+        link=folder_link(inputs.source, run.job.output or ""),
+    )
 
 
 def result_of(outcome: Outcome) -> Result:

@@ -22,12 +22,17 @@ from partgraph.pipeline.jobs.kinds import KINDS, job_class
 
 @dataclass(frozen=True)
 class StageStatus:
-    """One stage: how many of its images or tasks are done and to do, and why any are to do."""
+    """One stage: how many of its images or tasks are done and to do, and why any are to do.
+
+    Attributes:
+        skipped: The images that it could not read. Every run tries them again.
+    """
 
     stage: str
     done: int
     to_do: int
     reason: str
+    skipped: int = 0
 
 
 @dataclass(frozen=True)
@@ -69,7 +74,8 @@ class Status:
                 yield f"  {job.obstacle}"
             for one in job.stages:
                 rest = f", {one.to_do:,} to do: {one.reason}" if one.to_do else ""
-                yield f"  {one.stage:<11}{one.done:>8,} done{rest}"
+                skipped = f", {one.skipped:,} skipped" if one.skipped else ""
+                yield f"  {one.stage:<11}{one.done:>8,} done{skipped}{rest}"
 
 
 @dataclass(frozen=True)
@@ -181,8 +187,9 @@ def _stages(run: Run, before: dict[str, Any], damaged: set[str]) -> tuple[StageS
             done, to_do, reason = 0, 1, _reason(task, before)
         so_far = stages.get(task.stage, StageStatus(task.stage, 0, 0, ""))
         reason = so_far.reason or (reason if to_do else "")
+        skipped = so_far.skipped + len(task.failures())
         stages[task.stage] = StageStatus(
-            task.stage, so_far.done + done, so_far.to_do + to_do, reason
+            task.stage, so_far.done + done, so_far.to_do + to_do, reason, skipped
         )
     return tuple(stages.values())
 
@@ -191,7 +198,8 @@ def _reason(task: Task, before: dict[str, Any]) -> str:
     earlier = before.get(task.task_id)
     if earlier is None:
         return "not run yet" if before else "the first run did not finish"
-    changed = [name for name, now in task.ingredients.items() if earlier.get(name) != now]
+    now = task.ingredients
+    changed = [name for name in now | earlier if earlier.get(name) != now.get(name)]
     if changed:
         return f"the {' and the '.join(changed)} changed"
     missing = "a result" if isinstance(task, Publish) else "a cache file"

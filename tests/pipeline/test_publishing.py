@@ -9,6 +9,7 @@ from samples import chart, several_classes
 from partgraph.core.annotation import Annotation
 from partgraph.core.errors import InputError
 from partgraph.data.inputs.listing import scan
+from partgraph.pipeline.engine.workers import Threads
 from partgraph.pipeline.jobs import publishing
 from partgraph.pipeline.results import Result
 
@@ -23,14 +24,14 @@ def result():
 
 
 def test_the_files_and_the_summary_have_every_class(result, tmp_path):
-    job = SimpleNamespace(settings=dict, output=None)
-    run = SimpleNamespace(stages=dict, skipped=list, job=job, facts={})
+    job = SimpleNamespace(settings=dict, output=None, scheduler=None)
+    run = SimpleNamespace(stages=dict, skipped=list, job=job, facts={}, workers=Threads(1, None))
     lines = publishing.write(run, result, tmp_path)
     assert lines[0].startswith("Found 4 objects in 2 of 3 images")
     assert lines[1] == "By class: duck 3, cat 1, owl 0"
     categories = json.loads((tmp_path / "detections.json").read_text())["categories"]
     assert [one["name"] for one in categories] == ["duck", "cat", "owl"]
-    assert (tmp_path / "report.html").read_text("utf-8").count('data-pattern="') == 3
+    assert run.report().decode().count('data-pattern="') == 3
 
 
 def test_each_class_draws_its_own_pattern(result):
