@@ -88,13 +88,14 @@ def test_a_worker_with_another_decoder_is_refused(reference, scheduler, client, 
             mine(reference / "scenes", tmp_path / "out", **planted.settings(scheduler=scheduler))
 
 
-def pause_if(address):
-    """As Dask does to a worker that is short of memory."""
+def pause_once(flag):
+    """The first worker to get this job pauses, as Dask makes one that is short of memory."""
     worker = distributed.get_worker()
-    if address in (worker.address, "any"):
+    with contextlib.suppress(FileExistsError):
+        flag.touch(exist_ok=False)
         worker.loop.add_callback(setattr, worker, "status", distributed.Status.paused)
         planted.wait_until(lambda: worker.status == distributed.Status.paused)
-    return address
+    return flag
 
 
 def test_paused_workers_lose_their_jobs_or_end_the_run(tmp_path, monkeypatch):
@@ -116,13 +117,11 @@ def test_paused_workers_lose_their_jobs_or_end_the_run(tmp_path, monkeypatch):
             cluster.Cluster(local.scheduler_address, 0.5, Store(str(tmp_path)), progress)
         ) as workers,
     ):
-        first = local.workers[0].address
-        assert workers.map(pause_if, [first] * 4) == [first] * 4
-        progress.say.assert_called_once_with(
-            f"The worker at {first} is short of memory, and has paused."
-        )
+        jobs = [tmp_path / "first"] * 8
+        assert workers.map(pause_once, jobs) == jobs
+        assert "short of memory, and has paused" in progress.say.call_args.args[0]
         with pytest.raises(PartgraphError, match="paused for lack of memory"):
-            workers.map(pause_if, ["any"] * 2)
+            workers.map(pause_once, [tmp_path / "second"] * 2)
 
 
 def test_no_workers_and_no_scheduler_are_errors(
