@@ -31,13 +31,15 @@ def stretch(values: Array, visible: Array | None = None) -> Array:
     """
     low, high = _used_range(values, visible)
     gain = 255 / (high - low) if high > low else 0.0
-    shown = np.empty(values.shape, np.uint8)
-    step = max(1, _VALUES_AT_ONCE // values[0].size)
-    with np.errstate(all="ignore"):
-        for top in range(0, len(values), step):
-            levels = (values[top : top + step].astype(np.float64) - low) * gain
-            shown[top : top + step] = np.rint(np.nan_to_num(levels).clip(0, 255))
-    return shown
+
+    def levels(some: Array) -> Array:
+        with np.errstate(all="ignore"):
+            scaled = np.nan_to_num((some.astype(np.float64) - low) * gain, copy=False)
+        return np.asarray(np.rint(scaled.clip(0, 255)), np.uint8)
+
+    convert = levels(np.arange(1 << 16)).take if values.dtype == np.uint16 else levels
+    pieces = min(len(values), values.size // _VALUES_AT_ONCE + 1)
+    return np.concatenate([convert(rows) for rows in np.array_split(values, pieces)])
 
 
 def _used_range(values: Array, visible: Array | None) -> tuple[float, float]:

@@ -22,7 +22,7 @@ VERSION = 1
 TIFF_RULE, PNM_RULE, XMP_RULE, CONTRAST_RULE = "tiff 1", "pnm 1", "xmp 1", "contrast 1"
 """Each is in the keys of only the files that it applies to. Raise its number when it changes."""
 
-MAX_FILE_BYTES = decoders.MAX_FILE_BYTES
+MAX_FILE_BYTES, MAX_PIXELS = decoders.MAX_FILE_BYTES, decoders.MAX_PIXELS
 WORKING_SIDE = 1600
 """The longest side that pictures keep: enough for a second look at a small object."""
 

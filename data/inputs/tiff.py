@@ -14,7 +14,7 @@ SIGNATURES = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
 
 # Values of the tags PhotometricInterpretation, Compression and ExtraSamples.
 _INVERTED, _GREY, _RGB, _PALETTE, _INKS, _YCBCR = 0, 1, 2, 3, 5, 6
-_OLD_JPEG, _JPEG = 6, 7
+_LZW, _OLD_JPEG, _JPEG = 5, 6, 7
 _PREMULTIPLIED, _ALPHA = 1, 2
 
 
@@ -29,7 +29,7 @@ class TiffPage:
 
     def __init__(self, content: bytes) -> None:
         self._page: Any = _tifffile().TiffFile(io.BytesIO(content)).pages.first
-        page, self._length = self._page, len(content)
+        page, self._content = self._page, content
         self.size = int(page.imagewidth), int(page.imagelength)
         self.orientation = int(page.tags.valueof("Orientation", 1))
         numbers = max(math.prod(page.shaped), math.prod(page.chunks))
@@ -43,7 +43,9 @@ class TiffPage:
             return False
         if page.photometric == _YCBCR:  # JPEG's decoder gives RGB.
             return bool(page.compression == _JPEG and page.planarconfig == 1)
-        return page.photometric in (_INVERTED, _GREY, _RGB, _PALETTE, _INKS)
+        if page.photometric == _INKS:  # See `_planes`: there, libtiff would turn inks to RGB.
+            return bool(page.compression != _LZW)
+        return page.photometric in (_INVERTED, _GREY, _RGB, _PALETTE)
 
     def samples(self) -> Samples:
         """The first three bands, or the first of fewer, and any band that is declared alpha."""
@@ -70,11 +72,20 @@ class TiffPage:
         """(height, width, bands). tifffile would give zeros for what a cut file lacks."""
         page = self._page
         ends = [sum(pair) for pair in zip(page.dataoffsets, page.databytecounts, strict=True)]
-        if len(ends) < math.prod(page.chunked) or max(ends) > self._length:
+        if len(ends) < math.prod(page.chunked) or max(ends) > len(self._content):
             raise ValueError("some of its data is missing")
-        planes = page.asarray(squeeze=False, maxworkers=1)[:, 0]
-        bands = np.moveaxis(planes, 0, 2).reshape(*self.size[::-1], -1)
+        bands = np.moveaxis(self._planes()[:, 0], 0, 2).reshape(*self.size[::-1], -1)
         return np.abs(bands) if bands.dtype.kind == "c" else bands
+
+    def _planes(self) -> Any:
+        """tifffile's LZW decoder can crash the process on a damaged file. libtiff's raises."""
+        import imagecodecs
+
+        page = self._page
+        packed = page.bitspersample not in (1, 2, 4, 8, 16, 32, 64)
+        if page.compression != _LZW or packed or not all(page.databytecounts):
+            return page.asarray(squeeze=False, maxworkers=1)
+        return imagecodecs.tiff_decode(self._content, index=0).reshape(page.shaped)
 
     def _full_range(self, values: Any) -> Any:
         """Values of 2 to 7 bits, which tifffile gives as bytes, from 0 to 255."""

@@ -102,7 +102,12 @@ def test_declared_alpha_is_transparency():
     assert (straight[3, 3, 0], weighted[3, 3, 0]) == (177, 227)
 
 
-def test_a_cut_or_oversized_tiff_is_named(monkeypatch):
+def test_a_damaged_or_oversized_tiff_is_named(monkeypatch):
+    content = bytearray(tiff(DEEP, compression="lzw"))
+    [start] = tifffile.TiffFile(io.BytesIO(content)).pages.first.dataoffsets
+    content[start + 1 : start + 3] = b"\x7f\xff"  # The first code is one that no table has yet.
+    with pytest.raises(UnreadableFile, match="damaged"):
+        pixels(bytes(content))
     for options in ({}, {"compression": "lzw"}, {"tile": (16, 16), "compression": "zlib"}):
         with pytest.raises(UnreadableFile, match="truncated"):
             pixels(tiff(DEEP, **options)[:-9])
