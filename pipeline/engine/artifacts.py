@@ -160,7 +160,8 @@ class Publish(Task, Generic[Value]):
         files: The names that it will write, to refuse a clash before any work.
         collect: Gathers the typed result.
         write: Writes that result into a folder, and returns the lines of the closing summary.
-        keeps: Earlier results in OUT that belong with these, besides any that the settings name.
+        belongs: Whether another job's result in OUT, such as a model, belongs with these. By
+            default, those do that the settings name.
     """
 
     def __init__(
@@ -170,7 +171,7 @@ class Publish(Task, Generic[Value]):
         uses: Mapping[str, Any],
         collect: Callable[[], Value],
         write: Callable[[Value, Path], list[str]],
-        keeps: Iterable[str] = (),
+        belongs: Callable[[Path], bool] | None = None,
     ) -> None:
         own = {
             "settings": run.job.result_settings(),
@@ -179,7 +180,7 @@ class Publish(Task, Generic[Value]):
         }
         super().__init__(run, "report", {**uses, **own}, list(run.tasks))
         self.names, self._collect, self._write = list(files), collect, write
-        self._keeps = set(keeps)
+        self._belongs = belongs or self._is_named
         self.summary: list[str] = []
 
     @cached_property
@@ -211,7 +212,7 @@ class Publish(Task, Generic[Value]):
                 changes.removed.append(REPORT)
             before = outputs.recall("published")
             others = {*before.get("names", ()), *before.get("kept", ())} - names
-            kept = sorted(name for name in others if self._belongs(outputs, name))
+            kept = sorted(name for name in others if self._belongs(outputs.folder / name))
             changes.retired += sorted(others.difference(kept))
             said = {
                 "names": sorted(names),
@@ -224,11 +225,9 @@ class Publish(Task, Generic[Value]):
             self._add_report(outputs, run.report, said | {"key": self.key})
         self.computed = 1
 
-    def _belongs(self, outputs: Outputs, name: str) -> bool:
-        path = (outputs.folder / name).resolve()
+    def _is_named(self, result: Path) -> bool:
         settings = [one for _, value in self.owner.job for one in _locations_in(value)]
-        read = any(Path(one).resolve().is_relative_to(path) for one in settings)
-        return path.exists() and (read or name in self._keeps)
+        return any(Path(one).resolve().is_relative_to(result.resolve()) for one in settings)
 
     def _add_report(
         self, outputs: Outputs, report: Callable[[], bytes], published: dict[str, Any]

@@ -2,6 +2,7 @@
 
 import os
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 from partgraph.core.errors import InputError
@@ -18,8 +19,6 @@ from partgraph.pipeline.jobs.labelling import LabelJob
 from partgraph.pipeline.results import Detector, Result
 from partgraph.stages.batches import Held
 from partgraph.stages.extract import OWN_GRAPHS
-
-MODEL = "model.zarr"
 
 
 class DetectJob(LabelJob):
@@ -45,17 +44,8 @@ class DetectJob(LabelJob):
             {"detections": found},
             lambda: publishing.collect(self, found, load()),
             partial(publishing.write, run),
-            keeps=[MODEL] if self._is_in_output(load) else [],
+            partial(_is_model, load),
         )
-
-    def _is_in_output(self, model: Held[Model]) -> bool:
-        """Whether OUT holds this very model, which may have been given as a copy or in memory."""
-        try:
-            return (
-                bool(self.output) and digest(load_model(f"{self.output}/{MODEL}")) == model.digest
-            )
-        except InputError:
-            return False
 
     def _model(self) -> Held[Model]:
         model = self.model
@@ -66,6 +56,14 @@ class DetectJob(LabelJob):
         if not isinstance(model, Model):
             raise InputError("The model must be a path, or what mine or load_model returned.")
         return Held(model)
+
+
+def _is_model(model: Held[Model], path: Path) -> bool:
+    """Whether this very model lies there. It may have been given as a copy, or in memory."""
+    try:
+        return digest(load_model(path)) == model.digest
+    except InputError:
+        return False
 
 
 def detect(
