@@ -17,6 +17,7 @@ import xxhash
 from partgraph.core.arrays import Array
 from partgraph.core.errors import InputError
 from partgraph.core.features import Network
+from partgraph.core.networks.devices import Device, resolve_device
 
 if TYPE_CHECKING:
     from partgraph.core.networks.owlvit import OwlVit
@@ -73,32 +74,32 @@ def can_propose(folder: str | None) -> bool:
         return False
 
 
-def load_network(folder: str | None = None, threads: int = 1) -> Network:
+def load_network(folder: str | None = None, threads: int = 1, device: Device = "cpu") -> Network:
     """DINOv2, built once a process. Without a `folder`, it is downloaded on first use."""
     with _loading:
-        return _build_network(folder, threads)
+        return _build_network(folder, threads, resolve_device(device))
 
 
-def load_proposer(folder: str | None = None, threads: int = 1) -> "OwlVit":
+def load_proposer(folder: str | None = None, threads: int = 1, device: Device = "cpu") -> "OwlVit":
     """OWL-ViT, built once a process. Unless `folder` holds it, it is downloaded on first use."""
     with _loading:
-        return _build_proposer(folder, threads)
+        return _build_proposer(folder, threads, resolve_device(device))
 
 
 @cache
-def _build_network(folder: str | None, threads: int) -> Network:
+def _build_network(folder: str | None, threads: int, device: Device) -> Network:
     from partgraph.core.networks.dinov2 import Dinov2
 
-    network = Dinov2(read_checkpoint(folder, DINOV2), threads, np.load(POSITIONS))
+    network = Dinov2(read_checkpoint(folder, DINOV2), threads, np.load(POSITIONS), device)
     _release_freed_memory()
     return network
 
 
 @cache
-def _build_proposer(folder: str | None, threads: int) -> "OwlVit":
+def _build_proposer(folder: str | None, threads: int, device: Device) -> "OwlVit":
     from partgraph.core.networks.owlvit import OwlVit
 
-    proposer = OwlVit(read_checkpoint(folder, OWLVIT), threads)
+    proposer = OwlVit(read_checkpoint(folder, OWLVIT), threads, device)
     _release_freed_memory()
     return proposer
 

@@ -8,6 +8,7 @@ import onnxruntime
 from onnx import TensorProto, helper, numpy_helper
 
 from partgraph.core.arrays import Array
+from partgraph.core.networks.devices import Device, open_session
 
 HEAD_WIDTH = 64
 RUNTIME_DOMAIN = "com.microsoft"
@@ -81,7 +82,7 @@ class Builder:
         return self.linear(x, layers[-1], gain)
 
     def session(
-        self, inputs: Sequence[str], outputs: Sequence[str], threads: int
+        self, inputs: Sequence[str], outputs: Sequence[str], threads: int, device: Device = "cpu"
     ) -> onnxruntime.InferenceSession:
         """The finished network, from float32 `inputs` to `outputs`. Threads may share it."""
         options = onnxruntime.SessionOptions()
@@ -102,7 +103,7 @@ class Builder:
         )
         versions = [helper.make_opsetid("", 17), helper.make_opsetid(RUNTIME_DOMAIN, 1)]
         model = helper.make_model(graph, opset_imports=versions, ir_version=8).SerializeToString()
-        return onnxruntime.InferenceSession(model, options, ["CPUExecutionProvider"])
+        return open_session(model, options, device)
 
 
 def _declare(names: Sequence[str]) -> list[Any]:

@@ -9,6 +9,7 @@ from PIL import Image
 
 from partgraph.core.arrays import Array
 from partgraph.core.networks.builder import HEAD_WIDTH, Builder, split_patches
+from partgraph.core.networks.devices import Device
 
 PATCH = 14
 MEAN = np.array([0.485, 0.456, 0.406], np.float32) * 255
@@ -22,10 +23,15 @@ class Dinov2:
         weights: The checkpoint's tensors, under the names that transformers gives them.
         threads: How many threads one call may use.
         ignored: (k, D) orthonormal directions to take out of every token.
+        device: `cpu` or `cuda`.
     """
 
     def __init__(
-        self, weights: Mapping[str, Array], threads: int = 1, ignored: Array | None = None
+        self,
+        weights: Mapping[str, Array],
+        threads: int = 1,
+        ignored: Array | None = None,
+        device: Device = "cpu",
     ) -> None:
         self._ignored = ignored
         positions = weights["embeddings.position_embeddings"][0]
@@ -33,7 +39,7 @@ class Dinov2:
         self._positions = positions[1:].reshape(side, side, -1)
         first = weights["embeddings.cls_token"][0] + positions[0]
         self._prefix = np.concatenate([first, weights["embeddings.register_tokens"][0]])
-        self._session = _session(weights, threads)
+        self._session = _session(weights, threads, device)
 
     def __call__(self, pixels: Array) -> tuple[Array, Array]:
         rows, columns = pixels.shape[0] // PATCH, pixels.shape[1] // PATCH
@@ -62,7 +68,9 @@ def _resampling(old: int, new: int) -> Array:
     return np.asarray(identity.resize((old, new), Image.Resampling.BICUBIC))
 
 
-def _session(weights: Mapping[str, Array], threads: int) -> onnxruntime.InferenceSession:
+def _session(
+    weights: Mapping[str, Array], threads: int, device: Device
+) -> onnxruntime.InferenceSession:
     """The whole network, which gives its tokens, and its last block's queries and keys."""
     net = Builder(weights, epsilon=1e-6)
     x = net.embed("patches", "embeddings.patch_embeddings.projection", MEAN, DEVIATION)
@@ -78,4 +86,4 @@ def _session(weights: Mapping[str, Array], threads: int) -> onnxruntime.Inferenc
         y = net.perceptron(y, [f"{block}.mlp.fc1", f"{block}.mlp.fc2"], gain=gain)
         x = net.add("Add", x, y)
     outputs = [net.normalise(x, "layernorm"), queries, keys]
-    return net.session(["patches", "positions", "prefix"], outputs, threads)
+    return net.session(["patches", "positions", "prefix"], outputs, threads, device)

@@ -8,6 +8,7 @@ from scipy.special import expit
 
 from partgraph.core.arrays import Array
 from partgraph.core.networks.builder import Builder, split_patches
+from partgraph.core.networks.devices import Device
 
 SIDE = 768
 PATCH = 32
@@ -24,10 +25,13 @@ class OwlVit:
     Args:
         weights: The checkpoint's tensors, under the names that transformers gives them.
         threads: How many threads one call may use.
+        device: `cpu` or `cuda`.
     """
 
-    def __init__(self, weights: Mapping[str, Array], threads: int = 1) -> None:
-        self._session = _session(weights, threads)
+    def __init__(
+        self, weights: Mapping[str, Array], threads: int = 1, device: Device = "cpu"
+    ) -> None:
+        self._session = _session(weights, threads, device)
 
     def __call__(self, pixels: Array) -> tuple[Array, Array, Array, Array]:
         """Look at (`SIDE`, `SIDE`, 3) uint8 RGB pixels: an image stretched to a square.
@@ -57,7 +61,9 @@ def _box_prior() -> Array:
     return np.asarray(np.log(shares + 1e-4) - np.log1p(1e-4 - shares), np.float32)
 
 
-def _session(weights: Mapping[str, Array], threads: int) -> onnxruntime.InferenceSession:
+def _session(
+    weights: Mapping[str, Array], threads: int, device: Device
+) -> onnxruntime.InferenceSession:
     net = Builder(weights, epsilon=1e-5)
     tokens = _encoder(net, weights)
     class_token = net.add("Gather", tokens, np.array([0], np.int64), axis=1)
@@ -69,7 +75,7 @@ def _session(weights: Mapping[str, Array], threads: int) -> onnxruntime.Inferenc
         net.linear(x, "class_head.logit_shift"),
         net.add("Elu", net.linear(x, "class_head.logit_scale")),
     ]
-    return net.session(["patches"], outputs, threads)
+    return net.session(["patches"], outputs, threads, device)
 
 
 def _encoder(net: Builder, weights: Mapping[str, Array]) -> str:
