@@ -14,6 +14,7 @@ from partgraph.core.detected import Detection
 from partgraph.core.errors import InputError
 from partgraph.core.features import front_end
 from partgraph.core.model import ClassModel, Model
+from partgraph.core.networks.devices import Device, resolve_device
 from partgraph.core.picture import Picture
 from partgraph.data.annotations.labels import Category, LabelledImage, Labels, least_certain
 from partgraph.data.inputs.images import encode_png
@@ -83,10 +84,12 @@ class Detector:
 
     Attributes:
         weights: The network's folder, if it is not to be downloaded.
+        device: Where `detect` runs the networks.
     """
 
     model: Model = field(repr=False)
     weights: str | None = None
+    device: Device = "auto"
 
     @property
     def classes(self) -> tuple[ClassModel, ...]:
@@ -104,10 +107,8 @@ class Detector:
         inputs = scan([image], kinds=("graph",) if features == OWN_GRAPHS else ("image",))
         check_depth(features, inputs)
         source, size = Source(inputs.items[0]), self.model.object_size
-        extractor, maker = (
-            Extractor(features, self.weights, object_size=size),
-            self._proposal_maker(),
-        )
+        extractor = Extractor(features, self.weights, object_size=size, device=self.device)
+        maker = self._proposal_maker()
         proposals = maker(source) if maker else None
         found = find(lambda: self.model, extractor, source, extractor(source), proposals)
         least = self.model.threshold if min_score is None else min_score
@@ -115,7 +116,7 @@ class Detector:
 
     def load_networks(self) -> None:
         """Fetch and build what `detect` needs, so that its first call is as quick as the rest."""
-        Extractor(self.model.schema.front_end, self.weights).network()
+        Extractor(self.model.schema.front_end, self.weights, device=self.device).network()
         if maker := self._proposal_maker():
             maker.network()
 
@@ -124,7 +125,7 @@ class Detector:
             return None
         from dask.system import CPU_COUNT
 
-        return ProposalMaker(self.model.object_size, self.weights, threads=CPU_COUNT)
+        return ProposalMaker(self.model.object_size, self.weights, CPU_COUNT, self.device)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model as a new folder, such as `duck.zarr`."""
@@ -133,9 +134,11 @@ class Detector:
         models.save_model(path, self.model)
 
 
-def load_model(path: str | os.PathLike[str], weights: str | None = None) -> Detector:
+def load_model(
+    path: str | os.PathLike[str], weights: str | None = None, device: Device = "auto"
+) -> Detector:
     """Read a `model.zarr`, and the networks that it needs."""
-    detector = Detector(models.load_model(path), weights)
+    detector = Detector(models.load_model(path), weights, resolve_device(device))
     detector.load_networks()
     return detector
 

@@ -7,6 +7,7 @@ from partgraph.core import windows
 from partgraph.core.errors import InputError, UnreadableFile
 from partgraph.core.features import Network, front_end
 from partgraph.core.graph import Graph
+from partgraph.core.networks.devices import Device
 from partgraph.core.picture import Camera, Picture
 from partgraph.core.proposals import SIDE, Proposals
 from partgraph.core.scene import Scene
@@ -34,6 +35,7 @@ class Extractor:
     Attributes:
         weights: The network's folder, if it is not to be downloaded.
         object_size: As `windows.scale_for` takes it, for a grid of tiles.
+        device: Resolved by the process that runs the network. It is in no key.
     """
 
     features: str
@@ -41,6 +43,7 @@ class Extractor:
     camera: Camera | None = None
     depth_unit: depth.Unit = None
     object_size: float | None = None
+    device: Device = "auto"
 
     def ingredients(self) -> dict[str, Any]:
         """All that a graph depends on, apart from its item."""
@@ -83,7 +86,7 @@ class Extractor:
     def network(self) -> Network | None:
         """The network, if the front end has one. Each process loads it once."""
         needed = front_end(self.features).needs_network
-        return weights.load_network(self.weights) if needed else None
+        return weights.load_network(self.weights, device=self.device) if needed else None
 
     def picture(self, source: Source) -> Picture:
         """The item's pixels, with its depth if it has any."""

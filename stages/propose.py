@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from partgraph.core import proposals
+from partgraph.core.networks.devices import Device
 from partgraph.core.proposals import Proposals
 from partgraph.data import weights
 from partgraph.data.inputs import images
@@ -19,11 +20,13 @@ class ProposalMaker:
         object_size: As `windows.scale_for` takes it.
         weights: The networks' folder, if they are not to be downloaded.
         threads: For one image.
+        device: As for `Extractor`.
     """
 
     object_size: float | None
     weights: str | None = None
     threads: int = 1
+    device: Device = "auto"
 
     def ingredients(self) -> dict[str, Any]:
         """All that an image's proposals depend on, apart from the image."""
@@ -40,4 +43,4 @@ class ProposalMaker:
 
     def network(self) -> proposals.Proposer:
         """Each process loads it once."""
-        return weights.load_proposer(self.weights, self.threads)
+        return weights.load_proposer(self.weights, self.threads, self.device)

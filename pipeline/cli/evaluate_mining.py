@@ -7,6 +7,7 @@ import typer
 from partgraph.pipeline.cli.mining import Complete, Weights
 from partgraph.pipeline.cli.options import (
     Cache,
+    Device,
     Output,
     Scheduler,
     Workers,
@@ -71,6 +72,7 @@ def evaluate_mining(
     weights: Weights = None,
     cache: Cache = None,
     workers: Workers = None,
+    device: Device = None,
     scheduler: Scheduler = None,
 ) -> None:
     """Mine labelled data sets, from templates or an annotation, and score the results.

@@ -6,6 +6,7 @@ import typer
 
 from partgraph.pipeline.cli.options import (
     Cache,
+    Device,
     Output,
     Scheduler,
     Workers,
@@ -85,6 +86,7 @@ def mine(
     weights: Weights = None,
     cache: Cache = None,
     workers: Workers = None,
+    device: Device = None,
     scheduler: Scheduler = None,
 ) -> None:
     """Find the object that the images share, and label it in all of them.
@@ -112,6 +114,7 @@ def detect(
     weights: Weights = None,
     cache: Cache = None,
     workers: Workers = None,
+    device: Device = None,
     scheduler: Scheduler = None,
 ) -> None:
     """Label other images with a mined model.
@@ -132,6 +135,7 @@ def demo(
     weights: Weights = None,
     cache: Cache = None,
     workers: Workers = None,
+    device: Device = None,
     scheduler: Scheduler = None,
 ) -> None:
     """Compose cluttered scenes, label their cups, cats and badges, and check against the truth.

@@ -24,6 +24,10 @@ Cache = Annotated[
 Workers = Annotated[
     int | None, typer.Option(metavar="N", help="Local threads. Default: one a core.")
 ]
+Device = Annotated[
+    str | None,
+    typer.Option(metavar="auto|cpu|cuda", help="Where networks run. Default: CUDA if it works."),
+]
 Scheduler = Annotated[
     str | None,
     typer.Option(metavar="tcp://HOST:PORT", help="Run on the workers of this Dask scheduler."),

@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from partgraph.pipeline.cli.options import Cache, Output, Scheduler, Workers, finish
+from partgraph.pipeline.cli.options import Cache, Device, Output, Scheduler, Workers, finish
 
 Labels = Annotated[
     str | None,
@@ -48,6 +48,7 @@ def index(
     band_weights: BandWeights = None,
     cache: Cache = None,
     workers: Workers = None,
+    device: Device = None,
     scheduler: Scheduler = None,
 ) -> None:
     """Describe a gallery of known objects as blob graphs, for `recognize`.
@@ -65,6 +66,7 @@ def index(
             band_weights=_listed(band_weights),
             cache=cache,
             workers=workers,
+            device=device,
             scheduler=scheduler,
         )
     )
@@ -84,6 +86,7 @@ def recognize(
     gamma: Gamma = None,
     cache: Cache = None,
     workers: Workers = None,
+    device: Device = None,
     scheduler: Scheduler = None,
 ) -> None:
     """Name the object in each image, with its pose, rotation, scale and parts.
@@ -105,6 +108,7 @@ def recognize(
             gamma=gamma,
             cache=cache,
             workers=workers,
+            device=device,
             scheduler=scheduler,
         )
     )
@@ -149,6 +153,7 @@ def evaluate_recognition(
     gamma: Gamma = None,
     cache: Cache = None,
     workers: Workers = None,
+    device: Device = None,
     scheduler: Scheduler = None,
 ) -> None:
     """Measure recognition and pose on a labelled set, asking each view about the others.
@@ -173,6 +178,7 @@ def evaluate_recognition(
             gamma=gamma,
             cache=cache,
             workers=workers,
+            device=device,
             scheduler=scheduler,
         )
     )

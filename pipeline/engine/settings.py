@@ -10,6 +10,7 @@ import pydantic
 from pydantic import BeforeValidator, Field, PlainSerializer, ValidationInfo
 
 from partgraph.core.errors import InputError
+from partgraph.core.networks.devices import Device
 from partgraph.data.files import locations
 
 IN_MEMORY = "<in memory>"
@@ -56,6 +57,7 @@ class Settings(pydantic.BaseModel):
         output: The folder OUT. Without one, nothing is written but the cache, if that is given.
         cache: By default `OUT/cache`.
         workers: Local threads; by default, one a core.
+        device: Where each worker runs the networks.
         scheduler: The address of a Dask scheduler, whose workers then do the work.
         wait: Seconds to wait for the scheduler, and for it to have workers.
     """
@@ -68,6 +70,7 @@ class Settings(pydantic.BaseModel):
     output: Location | None = None
     cache: Location | None = None
     workers: int | None = Field(None, ge=1, le=1024)
+    device: Device = "auto"
     scheduler: str | None = None
     wait: float = Field(default_factory=_usual_wait, gt=0)
 

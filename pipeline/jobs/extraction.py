@@ -2,7 +2,7 @@
 
 import contextlib
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from partgraph.core.errors import UnreadableFile
 from partgraph.core.features import front_end
@@ -52,10 +52,12 @@ class Extraction:
 
     @classmethod
     def of(cls, run: Run, inputs: Inputs, extractor: Extractor, propose: bool) -> "Extraction":
-        """Plan the tasks."""
+        """Plan the tasks, on the job's device."""
+        extractor = replace(extractor, device=run.job.device)
         graphs = PerItem(run, "extract", Graph, inputs, extractor, extractor.ingredients())
-        maker, proposals = ProposalMaker(extractor.object_size, extractor.weights), None
+        proposals = None
         if propose:
+            maker = ProposalMaker(extractor.object_size, extractor.weights, device=extractor.device)
             uses = maker.ingredients()
             proposals = PerItem(run, "propose", Proposals, inputs, maker, uses, after=[graphs])
         return cls(extractor, graphs, proposals)
