@@ -17,6 +17,12 @@ CUDA = "CUDAExecutionProvider"
 CUDA_OPTIONS = {"use_tf32": "0"}
 """TF32, the runtime's default, is faster, but keeps only 10 of the 23 bits of each factor."""
 
+_PROBE = """
+<ir_version: 8, opset_import: ["": 17]>
+probe (float[2, 2] x) => (float[2, 2] y) { product = MatMul(x, x) y = Elu(product) }
+"""
+"""Needs both cuBLAS and a kernel of the runtime's own, which a GPU may be too old for."""
+
 
 def resolve_device(device: Device) -> Device:
     """`cpu` or `cuda`, for this process. Only `auto` may fall back."""
@@ -68,13 +74,12 @@ def cuda_problem() -> str | None:
 def _try_cuda() -> None:
     import numpy as np
     import onnxruntime
-
-    from partgraph.core.networks.builder import Builder
+    from onnx.parser import parse_model
 
     # The runtime prints and logs what it cannot load, which under `auto` is no fault.
     onnxruntime.set_default_logger_severity(4)
     with contextlib.redirect_stdout(io.StringIO()):
         onnxruntime.preload_dlls()
-    net, matrix = Builder({}, epsilon=0), np.eye(2, dtype=np.float32)
-    output = net.add("Elu", net.add("MatMul", "x", matrix))
-    net.session(["x"], [output], 1, "cuda").run(None, {"x": matrix})
+    model = parse_model(_PROBE).SerializeToString()
+    session = open_session(model, onnxruntime.SessionOptions(), "cuda")
+    session.run(None, {"x": np.eye(2, dtype=np.float32)})
