@@ -1,0 +1,117 @@
+"""Marks from annotation files and earlier runs, taken into the page."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from partgraph.core.annotation import Annotation, AnnotationSet
+from partgraph.data.annotations.labels import Labels
+from partgraph.data.inputs.listing import Inputs
+from partgraph.data.store.archive import digest
+from partgraph.pipeline.jobs.marks import Examples, Mark, SizeOf, gather_examples
+from partgraph.pipeline.picker.edits import MarkedImage, MarkSet, Shape, key_of
+
+
+def marks_in_files(inputs: Inputs, files: Sequence[str]) -> AnnotationSet:
+    """What `mine --annotation` would read, by the images' names."""
+    return _by_name(gather_examples(inputs, inputs.source, (), files))
+
+
+def marks_of_run(inputs: Inputs, settings: Mapping[str, Any], labels: Labels) -> AnnotationSet:
+    """All that a run was told, on its command line and in its files, by the images' names."""
+    given = [Mark(**one) for one in settings.get("examples", ())]
+    template, files = settings.get("template"), settings.get("annotation", ())
+    drawn = {name: settings[name] for name in ("box", "points") if settings.get(name)}
+    if template is not None and (drawn or not files):
+        given.insert(0, Mark(template=template, **drawn))
+    marks = _by_name(
+        gather_examples(
+            inputs,
+            inputs.source,
+            given,
+            files,
+            template=None if drawn else template,
+            category=settings.get("category"),
+            point_names=settings.get("point_names", ()),
+        )
+    )
+    # From the results, since the files may have gained images that --complete never covered.
+    whole = [one.image for one in marks_in_labels(labels).objects if settings.get("complete")]
+    return replace(marks, complete=(*marks.complete, *whole))
+
+
+def marks_in_labels(labels: Labels) -> AnnotationSet:
+    """The user's objects among a run's results."""
+    objects = [
+        Annotation(
+            image.name,
+            one.box,
+            np.where(one.points[:, 2:] > 0, one.points[:, :2], np.nan),
+            category=one.category,
+            point_names=labels.category_of(one).point_names,
+        )
+        for image in labels.images
+        for one in image.detections
+        if one.source == "user"
+    ]
+    return AnnotationSet(tuple(objects))
+
+
+def with_imported(marks: MarkSet, others: AnnotationSet, size_of: SizeOf) -> MarkSet:
+    """`marks`, and those of `others` that it neither has nor once had."""
+    marks, added = marks.copy(), set()
+    known = marks.imported | {
+        _identity(name, shape.rejected, shape.box or shape.points.values())
+        for name, image in marks.images.items()
+        for shape in image.shapes.values()
+    }
+
+    def image_of(name: str) -> MarkedImage:
+        return marks.images.setdefault(name, MarkedImage(size_of(name)))
+
+    for rejected, group in ((False, others.objects), (True, others.rejected)):
+        for one in group:
+            identity = _identity(one.image, rejected, one.box or _placed(one).values())
+            if identity not in known:
+                shapes = image_of(one.image).shapes
+                shapes[f"{identity}-{len(shapes)}"] = _shape(one, rejected, marks)
+                added.add(identity)
+    for name in others.complete:
+        if (identity := digest(name, "complete")[:16]) not in known and not image_of(name).complete:
+            marks.images[name] = replace(image_of(name), complete=True)
+            added.add(identity)
+    marks.imported |= added
+    marks.check_count()
+    return marks
+
+
+def _by_name(examples: Examples) -> AnnotationSet:
+    names, marks = {item.digest: item.name for item in examples.items[::-1]}, examples.annotations
+    return AnnotationSet(
+        tuple(replace(one, image=names[one.image]) for one in marks.objects),
+        tuple(replace(one, image=names[one.image]) for one in marks.rejected),
+        tuple(names[image] for image in marks.complete),
+    )
+
+
+def _identity(image: str, rejected: bool, place: Iterable[Any]) -> str:
+    numbers = " ".join(f"{value:.2f}" for value in np.ravel(list(place)))
+    return str(digest(image, rejected, numbers))[:16]
+
+
+def _placed(one: Annotation) -> dict[str, tuple[float, float]]:
+    rows = [] if one.points is None else one.points.tolist()
+    return {n: (x, y) for n, (x, y) in zip(one.point_names, rows, strict=True) if not np.isnan(x)}
+
+
+def _shape(one: Annotation, rejected: bool, marks: MarkSet) -> Shape:
+    category = marks.class_key(one.category, one.point_names) if one.category else None
+    names = {} if category is None else marks.classes[category].points
+    return Shape(
+        category=category,
+        box=one.box,
+        points={key_of(name, names): place for name, place in _placed(one).items()},
+        rejected=rejected,
+    )

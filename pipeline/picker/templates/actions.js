@@ -1,0 +1,185 @@
+// What the user can say about objects, images and classes, each as one edit.
+import { say } from "./dom.js";
+import { commit } from "./marks.js";
+import { SAME_OBJECT, covers, extent, isFound, objects, overlap, selection } from "./objects.js";
+import { changed, marksOn, state } from "./state.js";
+
+const DEFAULT_CLASS = "object";
+
+const newKey = () => Math.random().toString(36).slice(2, 12);
+const setShape = (image, key, value) => ({ kind: "shape", image, key, value });
+const setComplete = (value) => ({ kind: "complete", image: state.shown.name, value });
+const asMark = ({ category, box, points }) => ({ category, box, points, rejected: false });
+const asRejected = (box, category) => ({ category, box, points: {}, rejected: true });
+
+// The changes that mark an object. A mark overrules the rejections under it.
+export function marking(image, object) {
+  const overruled = [...marksOn(image).shapes].filter(([key, shape]) =>
+    key !== object.key && shape.rejected && covers(shape, extent(object), object.category));
+  return [...overruled.map(([key]) => setShape(image, key, null)), setShape(image, object.key, asMark(object))];
+}
+
+// With no class, the box is no object at all.
+export const rejecting = (image, { key, box }, category = null) => [setShape(image, key, asRejected(box, category))];
+
+// The object in another class, with the points whose names that class shares.
+export function inClass(object, category) {
+  const names = state.classes.get(object.category).points;
+  const points = [...state.classes.get(category).points].flatMap(([key, name]) => {
+    const [own] = [...names].find(([, ownName]) => ownName === name) ?? [];
+    return Object.hasOwn(object.points, own) ? [[key, object.points[own]]] : [];
+  });
+  return { ...object, category, points: Object.fromEntries(points) };
+}
+
+export function select(key) {
+  state.selected = key;
+  const chosen = selection();
+  if (chosen && !chosen.rejected) state.activeClass = chosen.category;
+  stopPlacing();
+}
+
+export function stopPlacing() {
+  if (Object.keys(state.draft).length) say(`Points with no box need ${state.session.minPoints} or more, so those were not kept.`);
+  Object.assign(state, { placing: null, draft: {} });
+  changed("selection");
+}
+
+function withClass() {
+  return state.classes.size ? [state.activeClass, []] : [DEFAULT_CLASS, [{ kind: "class", key: DEFAULT_CLASS, value: DEFAULT_CLASS }]];
+}
+
+export function addBox(box) {
+  const [category, first] = withClass(), key = newKey();
+  commit([...first, ...marking(state.shown.name, { key, category, box, points: state.draft })]);
+  Object.assign(state, { selected: key, draft: {} });
+}
+
+// Saves an object as the user has changed it. One of the model's becomes a mark.
+export function revise(object, revised) {
+  const { name } = state.shown;
+  if (!revised.box && new Set(Object.values(revised.points).map(String)).size < state.session.minPoints) {
+    return say(`An object with no box needs ${state.session.minPoints} points. Delete it instead.`);
+  }
+  // Otherwise the old box would come back with the next update.
+  const left = isFound(object) && overlap(object.box, revised.box) <= SAME_OBJECT;
+  const old = left ? rejecting(name, { key: newKey(), box: object.box }, object.category) : [];
+  commit([...marking(name, revised), ...old]);
+}
+
+export function confirmSelected() {
+  const object = selection();
+  if (object && isFound(object)) revise(object, object);
+}
+
+// Deleting a box that the model found rejects it. One that only the user drew just goes.
+export function rejects(object) {
+  if (object.rejected || !object.box) return false;
+  const under = ({ box, score }) => score >= state.threshold && overlap(box, object.box) > SAME_OBJECT;
+  const twin = (other) => other.key !== object.key && !other.rejected && !isFound(other) && covers(other, object.box);
+  return (object.key.startsWith("found ") || state.shown.found.some(under)) && !objects().some(twin);
+}
+
+export function deleteSelected() {
+  const object = selection();
+  if (!object) return;
+  const { name } = state.shown;
+  commit(rejects(object) ? rejecting(name, object) : [setShape(name, object.key, null)]);
+  select(null);
+}
+
+export function chooseClass(category) {
+  const object = selection();
+  if (object?.rejected) commit(marking(state.shown.name, { ...object, category }));
+  else if (object && object.category !== category) revise(object, inClass(object, category));
+  state.activeClass = category;
+  stopPlacing();
+}
+
+export function acceptImage() {
+  const { name } = state.shown;
+  if (marksOn(name).complete) return;
+  commit([...objects().filter(isFound).map((one) => setShape(name, one.key, asMark(one))), setComplete(true)]);
+}
+
+export function emptyImage() {
+  const own = objects().filter((object) => !isFound(object) && !object.rejected);
+  commit([...own.map(({ key }) => setShape(state.shown.name, key, null)), setComplete(true)]);
+  if (own.length) say("Your marks on that image were removed. Ctrl+Z brings them back.");
+}
+
+export const reopenImage = () => commit([setComplete(false)]);
+
+const pointsOf = () => state.classes.get(state.activeClass)?.points ?? new Map();
+
+// Arms the next click, for this point or for the first that the selection lacks.
+export function startPlacing(key = null) {
+  const placed = selection()?.points ?? state.draft, keys = [...pointsOf().keys()];
+  if (!keys.length) return say("Name a point first, under Points.");
+  if (selection()?.rejected) select(null);
+  state.placing = key ?? keys.find((one) => !Object.hasOwn(placed, one)) ?? keys[0];
+  changed("selection");
+}
+
+export function placePoint(place) {
+  const object = selection(), points = { ...(object?.points ?? state.draft), [state.placing]: place };
+  const keys = [...pointsOf().keys()];
+  state.placing = keys.slice(keys.indexOf(state.placing)).find((key) => !Object.hasOwn(points, key)) ?? null;
+  if (object) revise(object, { ...object, points });
+  else if (new Set(Object.values(points).map(String)).size < state.session.minPoints) state.draft = points;
+  else {
+    Object.assign(state, { selected: newKey(), draft: {} });
+    commit(marking(state.shown.name, { key: state.selected, category: state.activeClass, box: null, points }));
+  }
+  changed("selection");
+}
+
+// Takes a point off one object. Its name stays with the class.
+export function unplacePoint(object, key) {
+  revise(object, { ...object, points: Object.fromEntries(Object.entries(object.points).filter(([own]) => own !== key)) });
+}
+
+// A typed name in its usual spelling, or null if it is empty or taken.
+function freeName(typed, taken) {
+  const name = typed.trim().split(/\s+/).join(" ").normalize();
+  if (taken.includes(name)) say(`The name ${name} is taken.`);
+  return name && !taken.includes(name) ? name : null;
+}
+
+const classNames = () => [...state.classes.values()].map(({ name }) => name);
+
+export function addClass(typed) {
+  const name = freeName(typed, classNames());
+  if (!name) return;
+  // The first name that the user gives is for the boxes that they drew without one.
+  if (String(classNames()) === DEFAULT_CLASS && !state.results.counts) return renameClass(state.activeClass, name);
+  const key = state.classes.has(name) ? newKey() : name;
+  commit([{ kind: "class", key, value: name }]);
+  select(null);
+  state.activeClass = key;
+}
+
+export function renameClass(key, typed) {
+  const value = freeName(typed, classNames());
+  if (value) commit([{ kind: "class", key, value }]);
+}
+
+export function removeClass(category) {
+  const points = [...state.classes.get(category).points.keys()].reverse();
+  commit([...points.map((key) => ({ kind: "point", category, key, value: null })), { kind: "class", key: category, value: null }]);
+}
+
+export function addPoint(typed) {
+  const name = freeName(typed, [...pointsOf().values()]), [category, first] = withClass();
+  if (!name) return;
+  const key = pointsOf().has(name) ? newKey() : name;
+  commit([...first, { kind: "point", category, key, value: name }]);
+  if (selection()) startPlacing(key);
+}
+
+export function renamePoint(key, typed) {
+  const value = freeName(typed, [...pointsOf().values()]);
+  if (value) commit([{ kind: "point", category: state.activeClass, key, value }]);
+}
+
+export const removePoint = (key) => commit([{ kind: "point", category: state.activeClass, key, value: null }]);

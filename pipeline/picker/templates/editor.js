@@ -1,0 +1,69 @@
+// The bar under the image, and what its buttons and their keys do.
+import { acceptImage, emptyImage, reopenImage, revise, select } from "./actions.js";
+import { byId, counted, element, number, printable } from "./dom.js";
+import { shifted } from "./gestures.js";
+import { isReady, move, rankOf, showNextOpen } from "./navigation.js";
+import { extent, isFound, objects, selection } from "./objects.js";
+import { marksOn, on, state } from "./state.js";
+import { fit, reveal, view } from "./viewport.js";
+
+const thenNext = (action) => () => {
+  if (!isReady()) return;
+  action();
+  showNextOpen();
+};
+export const accept = thenNext(acceptImage);
+export const empty = thenNext(emptyImage);
+
+// Walks through the objects from left to right.
+export function selectNext(step) {
+  const all = objects().filter((object) => !object.rejected).sort((a, b) => extent(a)[0] - extent(b)[0]);
+  const place = all.findIndex(({ key }) => key === state.selected);
+  const next = all.at(place < 0 ? Math.min(step, 0) : (place + step) % all.length);
+  if (!next) return;
+  select(next.key);
+  reveal(extent(next));
+}
+
+// Moves the selection by pixels or, with none, goes to another image.
+export function nudge(across, down, pixels) {
+  const object = selection();
+  if (object && !object.rejected) revise(object, shifted(object, [across * pixels, down * pixels]));
+  else move(across + down);
+}
+
+function hint() {
+  const drafted = Object.keys(state.draft).length, object = selection();
+  if (state.bare) return "The boxes are hidden. H shows them.";
+  if (drafted) return `Not saved yet: draw a box round these points, or place ${state.session.minPoints - drafted} more.`;
+  if (state.placing !== null) return `Click to place ${state.classes.get(state.activeClass).points.get(state.placing)}. Esc stops.`;
+  if (object?.rejected) return "Del takes the rejection back. A class's number makes it an object.";
+  if (object) return "Drag to move or resize · 1-9 class · Del delete · P points · Shift+drag draws inside it · Esc deselects";
+  if (!state.images.size && !state.results.counts) return "Drag a box round one object of each class, then press Find objects. The wheel zooms.";
+  return "Drag to draw · click to select · wheel zooms · right-drag pans · dashed boxes are the model's · ? shows all keys";
+}
+
+function render() {
+  if (!state.shown) return;
+  const { name, error } = state.shown, { complete } = marksOn(name), place = state.order.indexOf(state.shown.number);
+  const found = objects().filter(isFound).length, marks = objects().filter((one) => !isFound(one) && !one.rejected).length;
+  const reason = !complete && rankOf(state.shown.number)?.reason;
+  const facts = [place >= 0 && `${number(place + 1)} of ${number(state.order.length)}`, marks && counted(marks, "mark"), found && `${number(found)} found`];
+  byId("caption").replaceChildren(element("span", {},
+    element("b", {}, printable(name)),
+    complete && element("span", { class: "good" }, marks ? " ✓ complete" : " ✓ empty"),
+    reason && element("span", { class: "warn" }, ` ${reason}`),
+    facts.filter(Boolean).map((fact) => ` · ${fact}`).join("")));
+  byId("caption").title = byId("caption").textContent;
+  Object.assign(byId("unreadable"), { hidden: !error, textContent: error ?? "" });
+  byId("previous").disabled = place <= 0;
+  byId("next").disabled = place === state.order.length - 1;
+  byId("accept").disabled = byId("empty").disabled = Boolean(error);
+  byId("reopen").hidden = !complete;
+  byId("hint").textContent = hint();
+}
+
+const BUTTONS = { previous: () => move(-1), next: () => move(1), fit, accept, empty, reopen: reopenImage };
+for (const [id, action] of Object.entries(BUTTONS)) byId(id).addEventListener("click", action);
+on("marks image selection threshold order", render);
+on("view", () => { byId("fit").textContent = `${Math.round(100 * view.scale)}%`; });
