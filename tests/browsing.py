@@ -1,4 +1,4 @@
-"""Pages in headless Chromium."""
+"""Pages in headless Chromium or, with PARTGRAPH_TEST_BROWSER=firefox, in Firefox."""
 
 import os
 import shutil
@@ -15,30 +15,52 @@ QUIET = [
     "--disable-sync",
     "--no-first-run",
 ]
+PROGRAMS = {"chromium": ["chromium", "chromium-browser"], "firefox": ["firefox-esr", "firefox"]}
 
 
 @contextmanager
-def open_page(address, **options):
-    """A Playwright page on a file or a loopback URL. Script errors and outside requests fail."""
+def open_browser():
+    """The system's own browser, driven by Playwright."""
     playwright = pytest.importorskip("playwright.sync_api")
-    program = next(filter(None, map(shutil.which, ["chromium", "chromium-browser"])), None)
+    name = os.environ.get("PARTGRAPH_TEST_BROWSER", "chromium")
+    program = next(filter(None, map(shutil.which, PROGRAMS[name])), None)
     if program is None:
-        pytest.skip("Chromium is not installed")
+        pytest.skip(f"{name} is not installed")
     root = hasattr(os, "geteuid") and os.geteuid() == 0
+    with playwright.sync_playwright() as driver:
+        if name == "firefox":
+            browser = driver.firefox.launch(executable_path=program, channel="moz-firefox")
+        else:
+            browser = driver.chromium.launch(
+                executable_path=program, args=QUIET, chromium_sandbox=not root
+            )
+        yield browser
+        browser.close()
+
+
+@contextmanager
+def open_window(browser, **options):
+    """Tabs that share their storage. Script errors and outside requests fail."""
     faults = []
 
     def watch(request):
         if not request.url.startswith(("file:", "data:", "blob:", "http://127.0.0.1:")):
             faults.append(request.url)
 
-    with playwright.sync_playwright() as driver:
-        browser = driver.chromium.launch(
-            executable_path=program, args=QUIET, chromium_sandbox=not root
-        )
-        page = browser.new_page(viewport={"width": 1280, "height": 900}, **options)
-        page.on("pageerror", lambda error: faults.append(str(error)))
-        page.on("request", watch)
+    window = browser.new_context(viewport={"width": 1280, "height": 900}, **options)
+    window.on("weberror", lambda fault: faults.append(str(fault.error)))
+    window.on("request", watch)
+    try:
+        yield window
+    finally:
+        window.close()
+    assert not faults, faults
+
+
+@contextmanager
+def open_page(address, **options):
+    """A page on a file or a loopback URL."""
+    with open_browser() as browser, open_window(browser, **options) as window:
+        page = window.new_page()
         page.goto(address.as_uri() if isinstance(address, Path) else address)
         yield page
-        browser.close()
-    assert not faults, faults

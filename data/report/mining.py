@@ -4,6 +4,8 @@ The page holds every image's boxes and points, but pixels for only a few: those 
 lists opens with. It shows one page of a list at a time, and loads the rest from the input folder.
 """
 
+import os
+import shlex
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -22,6 +24,7 @@ from partgraph.data.annotations.labels import (
     keypoints,
     least_certain,
 )
+from partgraph.data.files.locations import is_url
 from partgraph.data.files.names import printable
 from partgraph.data.report import charts, page
 from partgraph.data.report.drawing import (
@@ -76,6 +79,7 @@ def mining_report(
     skipped: Sequence[Any] = (),
     settings: Mapping[str, Any] | None = None,
     link: str | None = None,
+    facts: Mapping[str, Any] | None = None,
 ) -> bytes:
     """The page, as UTF-8.
 
@@ -84,17 +88,19 @@ def mining_report(
         templates: By the names of their classes.
         stages, skipped, settings: Those parts of `run.json`.
         link: The input folder's URL from the page, as `page.folder_link` gives it.
+        facts: The rest of `run.json`, for its `least_certain`, `estimates` and `changes`.
     """
-    images, templates = labels.images, templates or {}
+    images, templates, facts = labels.images, templates or {}, facts or {}
+    numbers = {image.name: number for number, image in enumerate(images)}
+    doubts = {numbers[d["file"]]: d for d in facts.get("least_certain", ()) if d["file"] in numbers}
     scores = np.array([image.score for image in images])
     found = np.array([bool(image.detections) for image in images], bool)
     best_first = np.argsort(-scores, kind="stable")
     lists = {
         "found": best_first[found[best_first]].tolist(),
-        "uncertain": least_certain(images, threshold),
+        "uncertain": list(dict.fromkeys([*doubts, *least_certain(images, threshold)])),
         "absent": best_first[~found[best_first]].tolist(),
     }
-    numbers = {image.name: number for number, image in enumerate(images)}
     starts = {name: numbers[one.image] for name, one in templates.items() if one.image in numbers}
     ranked = _best_of_each_class(labels)
     shown = {*starts.values(), *(n for order in lists.values() for n in order[:PAGE])}
@@ -116,7 +122,8 @@ def mining_report(
     part_counts = [one.part_count for one in labels.categories]
     data = {
         "images": [
-            _entry(one, labels, n in shown, previews.get(n)) for n, one in enumerate(images)
+            _entry(one, labels, n in shown, previews.get(n), doubts.get(n, {}).get("reason"))
+            for n, one in enumerate(images)
         ],
         "lists": lists,
         "classes": classes,
@@ -136,12 +143,33 @@ def mining_report(
         templates=templates,
         timeline=_timeline(images, scores) if labels.kind == "frame" else None,
         progress=_progress(labels, templates),
+        command=None if labels.kind == "graph" else _pick_command(settings or {}),
+        estimates=_estimates(facts.get("estimates") or {}),
+        changes=", ".join(f"{n:,} {kind}" for kind, n in (facts.get("changes") or {}).items()),
         stages=stages,
         skipped=skipped,
         settings=[
             (key, str(value)) for key, value in (settings or {}).items() if value is not None
         ],
     )
+
+
+def _pick_command(settings: Mapping[str, Any]) -> str | None:
+    """The command that corrects this run. Images that were given in memory have none."""
+    source, output = str(settings.get("input", "")), settings.get("output")
+    if not output or not (os.path.isabs(source) or is_url(source)):
+        return None
+    return shlex.join(["partgraph", "pick", source, "--after", str(output)])
+
+
+def _estimates(estimates: Mapping[str, Mapping[str, Any]]) -> list[list[str]]:
+    def share(value: float | None) -> str:
+        return "too few marks to tell" if value is None else f"{value:.0%}"
+
+    return [
+        [name, share(one["precision"]), share(one["recall"]), f"{one['marks']:,}"]
+        for name, one in estimates.items()
+    ]
 
 
 def _best_of_each_class(labels: Labels) -> dict[str, dict[int, Detection]]:
@@ -172,7 +200,7 @@ def _previews(
 
 
 def _entry(
-    image: LabelledImage, labels: Labels, with_parts: bool, preview: str | None
+    image: LabelledImage, labels: Labels, with_parts: bool, preview: str | None, reason: str | None
 ) -> dict[str, Any]:
     entry = {
         "name": printable(image.name),
@@ -186,6 +214,8 @@ def _entry(
         entry["name"] = f"frame {image.frame}, {image.time or 0:.2f} s"
     if preview:
         entry["preview"] = preview
+    if reason:
+        entry["reason"] = printable(reason)
     return entry
 
 

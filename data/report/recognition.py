@@ -54,7 +54,7 @@ class _Album:
                 "graph": self.portrait(match.portrait),
                 "title": printable(match.object),
                 "file": printable(match.file),
-                "note": f"{match.score:.3f} · turned {round(match.rotation)}° · "
+                "note": f"score {match.score:.3f} · turned {round(match.rotation)}° · "
                 f"size {match.scale:.2f}{_pose(match)}",
                 "pairs": match.pairs.tolist(),
             }

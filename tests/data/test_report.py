@@ -1,18 +1,38 @@
+from contextlib import contextmanager
 from types import SimpleNamespace
 
 import numpy as np
-from browsing import open_page
+import pytest
+from browsing import open_browser, open_window
+from PIL import Image
 from samples import DUCK, chart, detection, labels_for, saved, several_classes
+from shapes import creature, write_gallery
 
 from partgraph.core.picture import Picture
 from partgraph.data.annotations.labels import Category, LabelledImage, Labels
 from partgraph.data.report import charts
 from partgraph.data.report.mining import PAGE, Template, mining_report
 from partgraph.data.report.page import folder_link
+from partgraph.pipeline import index, recognize
 
 MARKUP = "<img src=x onerror=window.ran=1><script>window.ran=1<!--&amp;'\""
 LAYOUT = np.array([[20.0, 20], [40, 30]])
 HISTORY = [SimpleNamespace(parts=2, added=n, deleted=0, energy=1 / n, images=3) for n in (1, 2)]
+
+
+@pytest.fixture(scope="module")
+def open_page():
+    """Opens a file, in one browser for all these tests."""
+    with open_browser() as browser:
+
+        @contextmanager
+        def opened(file):
+            with open_window(browser) as window:
+                page = window.new_page()
+                page.goto(file.as_uri())
+                yield page
+
+        yield opened
 
 
 def pictures(names, side):
@@ -23,7 +43,7 @@ def captions(page, where="#gallery"):
     return page.locator(f"{where} figcaption span").all_text_contents()
 
 
-def test_the_report_shows_results_and_keeps_names_as_text(tmp_path):
+def test_the_report_shows_results_and_keeps_names_as_text(tmp_path, open_page):
     names = [f"</script>{MARKUP}.jpg", "caf\udce9.jpg", "weak.jpg", "none.jpg"]
     labels, points = labels_for(names), np.array([[12, 9], [np.nan] * 2])
     content = mining_report(
@@ -57,7 +77,7 @@ def test_the_report_shows_results_and_keeps_names_as_text(tmp_path):
         assert page.evaluate("window.ran") is None
 
 
-def test_several_classes_are_counted_drawn_and_filtered(tmp_path):
+def test_several_classes_are_counted_drawn_and_filtered(tmp_path, open_page):
     names = ["a.jpg", "b.jpg", "none.jpg"]
     labels = several_classes(names, MARKUP)
     template = Template("a.jpg", LAYOUT, (10, 8, 30, 20), history=HISTORY)
@@ -88,7 +108,7 @@ def test_several_classes_are_counted_drawn_and_filtered(tmp_path):
         assert page.evaluate("window.ran") is None
 
 
-def test_crowds_have_boxes_but_no_labels_or_parts(tmp_path):
+def test_crowds_have_boxes_but_no_labels_or_parts(tmp_path, open_page):
     crowd = tuple(detection((n % 40 * 2.0, n // 40 * 2.0, 12.0, 12.0)) for n in range(1000))
     labels = Labels([LabelledImage(f"{n}.jpg", (96, 64), crowd) for n in range(3)], (DUCK,))
     content = mining_report(labels, pictures, title="flock", threshold=0.5)
@@ -101,7 +121,7 @@ def test_crowds_have_boxes_but_no_labels_or_parts(tmp_path):
         page.wait_for_selector(".strips canvas")
 
 
-def test_a_large_report_embeds_few_images_and_links_the_rest(tmp_path):
+def test_a_large_report_embeds_few_images_and_links_the_rest(tmp_path, open_page):
     names = [f"set #1/{number:05d}.png" for number in range(10_000)]
     (tmp_path / "in put/set #1").mkdir(parents=True)
     (tmp_path / "in put" / names[5000]).write_bytes(saved(chart()))
@@ -129,7 +149,7 @@ def test_a_large_report_embeds_few_images_and_links_the_rest(tmp_path):
         assert page.evaluate(width, source) == 96
 
 
-def test_a_report_with_no_pictures_and_no_detections(tmp_path):
+def test_a_report_with_no_pictures_and_no_detections(tmp_path, open_page):
     frames = [LabelledImage(f"{n}", (96, 64), frame=n, time=n / 10) for n in range(2)]
     content = mining_report(
         Labels(frames), None, title="", threshold=0, templates={"object": Template(None, LAYOUT)}
@@ -149,3 +169,60 @@ def test_charts_place_values_and_escape_labels():
     assert heat.count("<rect") == 3
     assert "<script" not in line + bars + heat
     assert "<polyline" in charts.line_chart({"flat": ([1], [0.3])})
+
+
+def test_the_report_leads_to_corrections_and_leaves_the_keys_alone(tmp_path, open_page):
+    names = ["a.jpg", "a long name " * 8 + ".jpg", "none.jpg"]
+    facts = {
+        "least_certain": [{"file": names[1], "score": 0.8, "reason": MARKUP}],
+        "estimates": {"duck": {"precision": 0.914, "recall": None, "marks": 3}},
+        "changes": {"added": 4, "kept": 1},
+    }
+    settings = {"input": str(tmp_path / "my photos"), "output": "/out"}
+    content = mining_report(
+        several_classes(names), pictures, title="", threshold=0.5, settings=settings, facts=facts
+    )
+    (tmp_path / "report.html").write_bytes(content)
+    with open_page(tmp_path / "report.html") as page:
+        command = page.text_content("#command")
+        assert command == f"partgraph pick '{tmp_path}/my photos' --after /out"
+        assert captions(page, "#doubts")[0] == names[1]
+        assert page.text_content("#doubts small") == MARKUP
+        name = page.locator("#doubts figcaption span").first
+        assert name.evaluate("name => name.scrollWidth <= name.clientWidth")
+        cells = page.locator("#quality td").all_text_contents()
+        assert cells == ["duck", "91%", "too few marks to tell", "3"]
+        assert "4 added, 1 kept" in page.text_content("#changes")
+
+        page.focus("#gallery figure")
+        page.keyboard.press("Tab")
+        assert captions(page, "#gallery figure:focus") == [names[1]]
+        page.click("[data-list=marked]")
+        assert page.text_content("#gallery figcaption b") == "1 marked, 2 found, 0.90"
+        page.uncheck("#show-parts")
+        page.press("#gallery figure", "Enter")
+        assert "cat marked" in page.text_content("#viewer")
+        assert page.locator("#viewer .part").count() > 0
+        assert page.locator("#viewer .part:visible").count() == 0
+        page.keyboard.press("Escape")
+        page.wait_for_selector("#viewer", state="hidden")
+
+
+def test_recognition_cards_say_what_they_show_and_can_be_enlarged(tmp_path, open_page):
+    write_gallery(tmp_path / "gallery")
+    (tmp_path / "queries").mkdir()
+    for number in range(2):
+        Image.fromarray(creature(number, 29, 96)).save(tmp_path / f"queries/{number}.png")
+    index(tmp_path / "gallery", tmp_path / "index")
+    recognize(tmp_path / "index/index.zarr", tmp_path / "queries", tmp_path / "out")
+    with open_page(tmp_path / "out/report.html") as page:
+        first, second = page.locator("#cards figure").all()
+        assert first.locator("small").all_text_contents()[:2] == ["query", "match 1"]
+        assert "score 0." in first.text_content()
+        first.click()
+        page.keyboard.press("ArrowRight")
+        large = page.locator("#viewer figure")
+        assert large.text_content() == second.text_content()
+        assert large.bounding_box()["width"] > 1.5 * second.bounding_box()["width"]
+        page.keyboard.press("Escape")
+        page.wait_for_selector("#viewer", state="hidden")

@@ -1,8 +1,9 @@
 const report = JSON.parse(byId("data").textContent);
 const { images, lists, colours, classes } = report;
 const INK = "#10151c", VISIBLE = 2, CLOSE_CALL = 0.1, FIRST_STRIPS = classes.length > 1 ? 4 : 16, CROP = 96, BINS = 40, FEW = 4;
-const STEPS = { ArrowLeft: -1, ArrowRight: 1 };
+const LETTER = 7; // A letter's width in a label, roughly.
 lists.all = images.map((_, number) => number);
+lists.marked = lists.all.filter((number) => images[number].objects.some((object) => object.marked));
 
 const objectsOf = (image, category) => image.objects.filter((object) => category === null || object.category === category);
 
@@ -11,8 +12,15 @@ function original(image) {
   return report.link + (image.path ?? image.name.split("/").map(encodeURIComponent).join("/"));
 }
 
+// Text that starts at `x` or, if it would leave the view there, ends at `end`.
+function label(text, x, y, unit, [left, top, width, height], end = left + width - 3 * unit) {
+  const length = LETTER * unit * text.length, turned = x + length > left + width && end - length > left;
+  const level = Math.min(Math.max(y, top + 8 * unit), top + height - 8 * unit);
+  return svg("text", { x: turned ? end : Math.max(x, left), y: level, "text-anchor": turned ? "end" : "start" }, text);
+}
+
 // One object's parts, label and points. `unit` is a screen pixel, roughly, in the image's own.
-function details(object, unit, large) {
+function details(object, unit, large, view) {
   const { parts = [], points = [], box, plain } = object, { name, pointNames } = classes[object.category];
   const group = svg("g", { "font-size": 12 * unit }), roomy = large && !plain;
   for (const [s, t] of (!report.graphs && object.links) || []) {
@@ -28,14 +36,14 @@ function details(object, unit, large) {
   });
   if (roomy && !report.graphs && "score" in object) {
     const text = classes.length > 1 ? `${name} ${scoreText(object)}` : scoreText(object);
-    const fits = 6 * text.length < box[2] / unit + 30;
-    group.append(svg("text", { x: box[0] + 5 * unit, y: box[1] + 11 * unit }, fits ? text : scoreText(object)));
+    const fits = LETTER * text.length < box[2] / unit + 30;
+    group.append(label(fits ? text : scoreText(object), box[0] + 5 * unit, box[1] + 11 * unit, unit, view));
   }
   points.forEach(([cx, cy, flag], point) => {
     if (!flag) return;
     const look = flag === VISIBLE ? { fill: "#fff", stroke: INK } : { fill: "none", stroke: "#fff" };
     group.append(svg("circle", { cx, cy, r: (plain ? 2 : large ? 5.5 : 3.2) * unit, "stroke-width": plain ? 0.6 : 1.5, ...look }));
-    if (roomy) group.append(svg("text", { x: cx + 9 * unit, y: cy }, pointNames[point] ?? ""));
+    if (roomy) group.append(label(pointNames[point] ?? "", cx + 9 * unit, cy, unit, view, cx - 9 * unit));
   });
   return group;
 }
@@ -94,49 +102,47 @@ function drawing(image, objects, pixels, region = null) {
   if (!report.graphs) picture.append(...outlines(objects, large));
   if (large && !report.graphs) picture.append(...objects.filter((object) => "score" in object).reverse().map(tooltip));
   const detailed = objects.filter((object) => !object.plain || (large && object.points));
-  picture.append(...detailed.reverse().map((object) => details(object, unit, large)));
+  picture.append(...detailed.reverse().map((object) => details(object, unit, large, view)));
   return picture;
 }
 
 // `category` is the only class to show, or null for all.
 function card(number, category, pixels = 240) {
   const image = images[number], objects = objectsOf(image, category), count = objects.length;
-  const score = category === null ? image.score : objects[0]?.score;
+  const marks = objects.filter((object) => object.marked).length, found = count - marks;
+  const score = marks || category !== null ? objects.find((object) => !object.marked)?.score : image.score;
   const close = Math.abs(score - report.threshold) < CLOSE_CALL;
-  const verdict = [count > 1 && `${count.toLocaleString("en")} found`, !count && "none", score?.toFixed(2)].filter(Boolean).join(", ");
+  const verdict = [
+    marks && `${marks.toLocaleString("en")} marked`,
+    found && count > 1 && `${found.toLocaleString("en")} found`,
+    !count && "none",
+    score?.toFixed(2),
+  ].filter(Boolean).join(", ");
   const caption = html("figcaption", { title: image.name },
     html("span", {}, image.name), html("b", { class: close ? "warn" : count ? "good" : "" }, verdict));
+  if (image.reason) caption.append(html("small", {}, image.reason));
   return html("figure", { class: "card" }, drawing(image, objects, pixels), caption);
 }
 
 // Cards that open in the viewer, where the arrow keys walk through `order`.
-const viewer = byId("viewer");
 function cards(order, start, count, category = null) {
   const view = (place) => {
     if (place < 0 || place >= order.length) return;
     const [width, height] = images[order[place]].size, wide = !report.graphs && width > 2 * height;
-    viewer.classList.toggle("wide", wide);
-    viewer.replaceChildren(card(order[place], category, wide ? Math.max(900, innerWidth) : 900));
-    viewer.onkeydown = ({ key }) => key in STEPS && view(place + STEPS[key]);
-    if (!viewer.open) viewer.showModal();
+    byId("viewer").classList.toggle("wide", wide);
+    showInViewer(card(order[place], category, wide ? Math.max(900, innerWidth) : 900), (step) => view(place + step));
   };
-  return order.slice(start, start + count).map((number, offset) => {
-    const figure = card(number, category);
-    figure.tabIndex = 0;
-    figure.onclick = () => view(start + offset);
-    figure.onkeydown = ({ key }) => key === "Enter" && figure.click();
-    return figure;
-  });
+  return order.slice(start, start + count).map((number, offset) => enlarges(card(number, category), () => view(start + offset)));
 }
-viewer.onclick = () => viewer.close();
 
 // One of the lists, as it is for one class.
 function listed(list, category) {
   if (category === null || list === "all") return lists[list];
+  if (list === "marked") return lists.marked.filter((number) => objectsOf(images[number], category).some((object) => object.marked));
   const best = images.map((image) => objectsOf(image, category)[0]?.score);
   if (list === "absent") return lists.all.filter((number) => best[number] === undefined);
-  const rank = list === "found" ? (number) => -best[number] : (number) => Math.abs(best[number] - report.threshold);
-  return lists.all.filter((number) => best[number] !== undefined).sort((a, b) => rank(a) - rank(b));
+  const holding = lists[list].filter((number) => best[number] !== undefined);
+  return list === "found" ? holding.sort((a, b) => best[b] - best[a]) : holding;
 }
 
 let chosenClass = null;
@@ -215,7 +221,7 @@ showHistogram();
 byId("doubts").append(...cards(lists.uncertain, 0, 3));
 showList(lists.found.length ? "found" : "all");
 byId("search").oninput = () => showList("all");
-byId("show-parts").onchange = ({ target }) => byId("detections").classList.toggle("no-parts", !target.checked);
+byId("show-parts").onchange = ({ target }) => document.body.classList.toggle("no-parts", !target.checked);
 // One table at a time, since a browser decodes only so many images at once.
 (async () => {
   for (const table of document.querySelectorAll("[data-parts]")) await showStrips(table);
