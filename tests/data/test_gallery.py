@@ -51,3 +51,24 @@ def test_faults_are_refused_with_their_line(text, message):
 )
 def test_labels_from_names(name, labels):
     assert named_views([name]) == [View(name, *labels)]
+
+
+@pytest.mark.parametrize(
+    ("names", "labels"),
+    [
+        ("obj1__30 obj1__60", [("obj1", "obj1", None)] * 2),
+        ("obj1__30 obj1__61", [("obj1", "obj1", 150), ("obj1", "obj1", 305)]),
+        ("obj1__30 obj1__90", [("obj1", "obj1", 30), ("obj1", "obj1", 90)]),
+        ("obj1__30 obj21__60", [("obj1", "obj1", 30), ("obj21", "obj21", 60)]),
+        ("obj1__31 obj1__400", [("obj1", "obj1", None)] * 2),
+        ("1/obj1__1 obj2/obj2__1", [("obj1", "obj1", 5), ("obj2", "obj2", 5)]),
+        ("mug/obj1__1 pan/obj1__2", [("mug", "mug", None), ("pan", "pan", None)]),
+        ("mug/img1-001-002", [("mug", "mug", None)]),
+        ("mug/cup1-001-002", [("mug", "mug", None)]),
+        ("red/cup1-090-000 blue/cup2-090-000", [("red", "red", None), ("blue", "blue", None)]),
+        ("eth/car14/car14-090-022", [("car14", "car", 22)]),
+    ],
+)
+def test_published_names_count_only_where_they_are_certain(names, labels):
+    views = named_views([f"{name}.png" for name in names.split()])
+    assert [(view.object, view.category, view.azimuth) for view in views] == labels
