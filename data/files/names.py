@@ -5,9 +5,17 @@ import posixpath
 import re
 import unicodedata
 from collections import defaultdict
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
 
 from partgraph.core.errors import InputError
+
+IMAGE_SUFFIXES = frozenset(
+    {".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".tif", ".tiff", ".webp", ".avif", ".heic", ".heif"}
+    | {".hif", ".bmp", ".gif", ".jp2", ".pbm", ".pgm", ".ppm", ".pnm"}
+)
+
+Fit = tuple[int, ...]
+"""How well a name fits what was typed. The greater is the better."""
 
 _SYSTEM_FOLDERS = {"__MACOSX", "@eaDir", "$RECYCLE.BIN"}
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\ud800-\udfff]")
@@ -33,8 +41,9 @@ def printable(text: str) -> str:
 class NameIndex:
     """Finds the input that a user or another tool means by a name.
 
-    Tools record paths from other roots and other systems, and some drop or change the suffix. A
-    name fits if its folders and the typed ones agree, from the file outwards, until either ends.
+    Tools record paths from other roots and other systems, and some drop or change an image's
+    suffix. A name fits if its folders and the typed ones agree, from the file outwards, until
+    either ends.
     """
 
     def __init__(self, names: Iterable[str]) -> None:
@@ -44,7 +53,7 @@ class NameIndex:
     def _by_file(self) -> dict[str, list[str]]:
         by_file = defaultdict(list)
         for name in sorted(self._names):
-            file = _parts(name)[0]
+            file = path_parts(name)[0]
             for key in {file, stem(file)}:
                 by_file[key].append(name)
         return by_file
@@ -57,21 +66,32 @@ class NameIndex:
         """
         if typed in self._names:
             return typed
-        file, *folders = _parts(typed)
-        ranks = {}
-        for name in {*self._by_file.get(file, ()), *self._by_file.get(stem(file), ())}:
-            own_file, *own_folders = _parts(name)
+        fits = self.fits(typed)
+        best = [name for name in fits if fits[name] == max(fits.values())]
+        if len(best) > 1:
+            raise InputError(ambiguity(typed, best))
+        return best[0] if best else None
+
+    def fits(self, typed: str) -> dict[str, Fit]:
+        """Every name that `typed` may mean, in order, and how well it fits."""
+        file, *folders = path_parts(typed)
+        converted = stem(file) if has_suffix(file, IMAGE_SUFFIXES) else file
+        fits: dict[str, Fit] = {}
+        for name in sorted({*self._by_file.get(file, ()), *self._by_file.get(converted, ())}):
+            own_file, *own_folders = path_parts(name)
             shared = min(len(folders), len(own_folders))
             if folders[:shared] == own_folders[:shared]:
+                same_file = file == own_file, file == stem(own_file)
                 same_case = stem(posixpath.basename(name)) in typed
-                ranks[name] = shared, folders == own_folders, file == own_file, same_case
-        best = sorted(name for name in ranks if ranks[name] == max(ranks.values()))
-        if len(best) > 1:
-            raise InputError(
-                f"'{printable(typed)}' could be {printable(best[0])} or {printable(best[1])}. "
-                "Give its whole path within the folder."
-            )
-        return best[0] if best else None
+                fits[name] = shared, folders == own_folders, *same_file, same_case
+        return fits
+
+
+def ambiguity(typed: str, names: Sequence[str]) -> str:
+    """What to say of a name that fits several."""
+    return printable(
+        f"'{typed}' could be {names[0]} or {names[1]}. Give its whole path within the folder."
+    )
 
 
 def base_name(typed: str) -> str:
@@ -79,7 +99,7 @@ def base_name(typed: str) -> str:
     return typed.replace("\\", "/").rsplit("/", 1)[-1]
 
 
-def _parts(name: str) -> list[str]:
+def path_parts(name: str) -> list[str]:
     """The file's name, then its folders outwards, in one spelling."""
     plain = unicodedata.normalize("NFC", printable(name.strip())).casefold()
     parts = posixpath.normpath(plain.replace("\\", "/")).split("/")

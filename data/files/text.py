@@ -1,4 +1,4 @@
-"""Users' text files: JSON, TOML, XML and CSV, with errors that name the file and the line."""
+"""Users' text files: JSON, TOML, YAML, XML and CSV. Errors name the file and the line."""
 
 import csv
 import io
@@ -7,32 +7,23 @@ import math
 import os
 import re
 import tomllib
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 from xml.etree import ElementTree
 
 from partgraph.core.errors import UnreadableFile
 from partgraph.data.files import locations
-from partgraph.data.files.names import NameIndex, printable
-
-__all__ = [
-    "MAX_TEXT_BYTES",
-    "NameIndex",
-    "Row",
-    "printable",
-    "read_file",
-    "read_json",
-    "read_table",
-    "read_text",
-    "read_toml",
-    "read_xml",
-    "to_number",
-    "write_table",
-]
+from partgraph.data.files.names import printable
 
 MAX_TEXT_BYTES = 1 << 30
 """Twice the size of the largest annotation file of COCO itself."""
+
+MAX_DEPTH = 100
+"""Levels of nesting. Real files have a dozen, and Python's stack ends at 1,000."""
+
+MAX_ALIASED = 1 << 20
+"""The characters that a YAML file's aliases may repeat, in all."""
 
 HEADER_LINES = 20
 """How far down a table its header may stand, under titles and notes."""
@@ -81,30 +72,101 @@ def read_json(content: bytes, name: str) -> Any:
     if not content.strip():
         raise UnreadableFile(name, "the file is empty")
     try:
-        return json.loads(content)
+        value = json.loads(content)
     except UnicodeDecodeError as error:
         raise _not_utf8(name, error) from None
-    except (ValueError, RecursionError) as error:
+    except RecursionError:
+        raise _too_deep(name) from None
+    except ValueError as error:
         raise UnreadableFile(name, f"this is not valid JSON: {error}") from None
+    _check_depth([value], _containers, name)
+    return value
 
 
 def read_toml(content: bytes, name: str) -> dict[str, Any]:
     """The table in a TOML file."""
     text = read_text(content, name)
     try:
-        return tomllib.loads(text)
-    except tomllib.TOMLDecodeError as error:
+        table = tomllib.loads(text)
+    except RecursionError:
+        raise _too_deep(name) from None
+    except ValueError as error:
         escape = re.search("Unescaped|hex value|Escaped", str(error))
         advice = "; put Windows paths in 'single quotes'" if escape else ""
         raise UnreadableFile(name, f"this is not valid TOML: {error}{advice}") from None
+    _check_depth([table], _containers, name)
+    return table
+
+
+def read_yaml(content: bytes, name: str) -> Any:
+    """The value in a YAML file. Every scalar is a string, since a class may be called "no"."""
+    import yaml
+
+    text = read_text(content, name)
+    try:
+        _check_expansion(text, name)
+        return yaml.load(text, yaml.BaseLoader)
+    except yaml.YAMLError as error:
+        reason = " ".join(str(error).replace('in "<unicode string>", ', "").split())
+        raise UnreadableFile(name, f"this is not valid YAML: {reason}") from None
+
+
+def _check_expansion(text: str, name: str) -> None:
+    """Refuse YAML that is too deep or too large with its aliases written out, without doing so."""
+    import yaml
+
+    anchored: dict[str | None, tuple[int, int]] = {}  # Each one's characters and levels.
+    unfinished: list[tuple[str | None, int, int]] = [(None, 0, 0)]
+    repeated = 0
+    for event in yaml.parse(text, yaml.BaseLoader):
+        if isinstance(event, yaml.CollectionStartEvent):
+            unfinished.append((event.anchor, 1, 1))
+            if len(unfinished) > MAX_DEPTH:
+                raise _too_deep(name)
+            continue
+        if isinstance(event, yaml.CollectionEndEvent):
+            anchor, size, depth = unfinished.pop()
+        elif isinstance(event, yaml.ScalarEvent):
+            anchor, size, depth = event.anchor, 1 + len(event.value), 0
+        elif isinstance(event, yaml.AliasEvent):
+            anchor, (size, depth) = None, anchored.get(event.anchor, (0, 0))
+            repeated += size
+        else:
+            continue
+        if repeated > MAX_ALIASED:
+            reason = f"its aliases repeat over {MAX_ALIASED:,} characters, which is the limit"
+            raise UnreadableFile(name, reason)
+        if depth > MAX_DEPTH:
+            raise _too_deep(name)
+        anchored[anchor] = size, depth
+        outer, outer_size, outer_depth = unfinished[-1]
+        unfinished[-1] = outer, outer_size + size, max(outer_depth, depth + 1)
 
 
 def read_xml(content: bytes, name: str) -> ElementTree.Element:
     """The root of an XML file. External entities are not loaded."""
     try:
-        return ElementTree.fromstring(content)
+        root = ElementTree.fromstring(content)
     except (ElementTree.ParseError, ValueError, LookupError) as error:
         raise UnreadableFile(name, f"this is not valid XML: {error}") from None
+    _check_depth([root], iter, name)
+    return root
+
+
+def _check_depth(level: list[Any], children: Callable[[Any], Iterable[Any]], name: str) -> None:
+    for _ in range(MAX_DEPTH):
+        level = [child for parent in level for child in children(parent)]
+    if level:
+        raise _too_deep(name)
+
+
+def _containers(value: Any) -> list[Any]:
+    members = value.values() if type(value) is dict else value if type(value) is list else ()
+    return [member for member in members if type(member) is list or type(member) is dict]
+
+
+def _too_deep(name: str) -> UnreadableFile:
+    return UnreadableFile(name, f"it is nested over {MAX_DEPTH} levels deep, which is the limit")
 
 
 def to_number(value: Any) -> float:
@@ -160,34 +222,45 @@ def read_table(content: bytes, name: str, required: Sequence[str]) -> list[Row]:
     Commas, semicolons, tabs or bars separate cells. Empty rows and repeats of the header are
     dropped.
     """
-    if content.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
-        raise UnreadableFile(name, "this is a workbook; save it as CSV UTF-8")
-    lines = io.StringIO(read_text(content, name)).readlines()
-    start, delimiter, written = _find_header(lines, name, required)
+    lines = table_lines(content, name)
+    start, delimiter, written = find_header(lines, name, required)
     header = [column.casefold() for column in written]
     named = [column for column in header if column]
     for column in named:
         if named.count(column) > 1:
             raise UnreadableFile(name, f"line {start + 1}: two columns are called '{column}'")
     rows = []
-    reader = csv.reader(lines[start + 1 :], delimiter=delimiter, skipinitialspace=True)
-    try:
-        for record in reader:
-            cells = [_unguard(cell.strip()) for cell in record]
-            by_column = dict(zip(header, cells, strict=False))
-            row = Row(name, start + 1 + reader.line_num, by_column, written)
-            if any(cells[len(header) :]):
-                raise row.error(f"there are more cells than columns; quote any with {delimiter!r}")
-            if any(cells) and [cell.casefold() for cell in cells] != header:
-                rows.append(row)
-    except csv.Error as error:
-        raise UnreadableFile(name, f"line {start + 1 + reader.line_num}: {error}") from None
+    for line, cells in records(lines, start + 1, delimiter, name):
+        row = Row(name, line, dict(zip(header, cells, strict=False)), written)
+        if any(cells[len(header) :]):
+            raise row.error(f"there are more cells than columns; quote any with {delimiter!r}")
+        if [cell.casefold() for cell in cells] != header:
+            rows.append(row)
     return rows
 
 
-def _find_header(
-    lines: list[str], name: str, required: Sequence[str]
-) -> tuple[int, str, list[str]]:
+def table_lines(content: bytes, name: str) -> list[str]:
+    """The lines of a CSV file."""
+    if content.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
+        raise UnreadableFile(name, "this is a workbook; save it as CSV UTF-8")
+    return io.StringIO(read_text(content, name)).readlines()
+
+
+def records(
+    lines: list[str], start: int, delimiter: str, name: str
+) -> Iterator[tuple[int, list[str]]]:
+    """The line number and the cells of each row that is not empty, from `lines[start]` on."""
+    reader = csv.reader(lines[start:], delimiter=delimiter, skipinitialspace=True)
+    try:
+        for record in reader:
+            if any(cells := [_unguard(cell.strip()) for cell in record]):
+                yield start + reader.line_num, cells
+    except csv.Error as error:
+        raise UnreadableFile(name, f"line {start + reader.line_num}: {error}") from None
+
+
+def find_header(lines: list[str], name: str, required: Sequence[str]) -> tuple[int, str, list[str]]:
+    """The index, the delimiter and the cells of the first line that has the `required` cells."""
     readings = [
         (number, delimiter, [_unguard(cell.strip()) for cell in cells])
         for number, line in enumerate(lines[:HEADER_LINES])

@@ -93,3 +93,41 @@ def test_typed_names():
     for typed in ("1.jpg", "2"):
         with pytest.raises(InputError, match="could be"):
             index.find(typed)
+
+
+def test_only_an_images_suffix_may_change():
+    index = NameIndex(["a.jpg", "a.1.jpg", "b.png"])
+    found = [index.find(typed) for typed in ("a.1", "a.2", "a.1.png", "b.left", "b.TIF")]
+    assert found == ["a.1.jpg", None, "a.1.jpg", None, "b.png"]
+
+
+@pytest.mark.parametrize("depth", [101, 900, 20_000])
+@pytest.mark.parametrize(
+    "read, start, opening, closing",
+    [
+        (text.read_json, "", "[", "]"),
+        (text.read_yaml, "", "[", "]"),
+        (text.read_yaml, "", "- ", ""),
+        (text.read_toml, "a = ", "[", "]"),
+        (text.read_xml, "", "<a>", "</a>"),
+    ],
+)
+def test_deep_nesting_is_refused(read, start, opening, closing, depth):
+    assert read(f"{start}{opening * 20}{closing * 20}".encode(), "f") is not None
+    with pytest.raises(UnreadableFile, match=r"^f: it is nested over 100 levels"):
+        read(f"{start}{opening * depth}{closing * depth}".encode(), "f")
+
+
+def test_yaml_aliases_are_allowed_but_cannot_multiply():
+    def aliases(levels, copies):
+        lines = [f"k{n + 1}: &k{n + 1} [{', '.join([f'*k{n}'] * copies)}]" for n in range(levels)]
+        return "\n".join(["k0: &k0 no", *lines]).encode()
+
+    assert text.read_yaml(aliases(2, 2), "y")["k2"] == [["no", "no"]] * 2
+    for content, message in [
+        (aliases(9, 9), "aliases repeat over"),
+        (aliases(200, 1), "nested over"),
+        (b"a: &a [*a]", "not valid YAML"),
+    ]:
+        with pytest.raises(UnreadableFile, match=message):
+            text.read_yaml(content, "y")
