@@ -1,8 +1,9 @@
 """COCO data sets: `detections.json`, and other people's truth."""
 
 import json
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -13,6 +14,7 @@ from partgraph.core.arrays import Array, Box
 from partgraph.core.boxes import extent
 from partgraph.core.detected import Detection
 from partgraph.core.errors import UnreadableFile
+from partgraph.data.annotations import label_studio
 from partgraph.data.annotations.labels import (
     Category,
     LabelledImage,
@@ -22,10 +24,13 @@ from partgraph.data.annotations.labels import (
 )
 from partgraph.data.annotations.marked import (
     ImageAnnotations,
+    faults_in,
     marked_object,
     named_points,
     point_labels,
 )
+from partgraph.data.annotations.masks import coco_mask_box
+from partgraph.data.annotations.shapes import turned_box
 from partgraph.data.files.text import read_json, to_number
 
 DECIMALS = 2
@@ -109,31 +114,36 @@ def read_coco(content: bytes, name: str) -> Labels:
     return labels
 
 
-def coco_categories(document: Any, name: str) -> list[Labels]:
-    """One labelled set for each category that has objects, in the order of their first objects."""
+def coco_categories(document: Any, name: str) -> dict[int | str, Labels]:
+    """A labelled set for each category that has objects, by its id, in order of first object."""
     parsed = _parse(document, name)
-    return [parsed.labels([kind]) for kind in parsed.used]
+    return {written: parsed.labels([kind]) for kind, written in parsed.used.items()}
 
 
 def coco_annotations(document: Any, name: str) -> list[ImageAnnotations]:
     """What a parsed COCO file says of each image, with the user's points but not mined parts."""
     parsed = _parse(document, name)
     rejected = _rejected(document.get("rejected") or [], parsed, name)
-    said = []
+    info, said = document.get("info"), []
+    by_label_studio = isinstance(info, dict) and info.get("contributor") == label_studio.FORMAT
+    format = label_studio.FORMAT if by_label_studio else "COCO"
     for number, (key, image) in enumerate(parsed.images.items()):
         complete = document["images"][number].get("complete")
         if complete not in (True, False, None):
             reason = f"image {number + 1}: complete must be true or false, not {complete!r:.60}"
             raise UnreadableFile(name, reason)
-        objects = [
-            marked_object(
-                one.category, one.box, named_points(one.points, parsed.categories[kind].point_names)
-            )
-            for kind, one in parsed.objects[key]
-        ]
-        listed = ImageAnnotations("COCO", name, (image.name,), objects, image.size)
+        objects = [_marked(one, parsed.categories[kind]) for kind, one in parsed.objects[key]]
+        if by_label_studio:
+            objects = label_studio.with_points_on_boxes(objects)
+        listed = ImageAnnotations(format, name, (image.name,), objects, image.size)
+        listed = replace(listed, left_out=["a crowd (iscrowd is 1)"] * parsed.crowds[key])
         said.append(replace(listed, rejected=rejected.get(key, ()), complete=bool(complete)))
     return said
+
+
+def _marked(one: Detection, category: Category) -> Annotation:
+    rows = padded_rows(one.points, len(category.point_names))
+    return marked_object(one.category, one.box, named_points(rows, category.point_names))
 
 
 @dataclass(frozen=True)
@@ -142,13 +152,16 @@ class _Parsed:
 
     Attributes:
         objects: For each image, each object's category id and the object.
-        used: The categories that have objects, in the order of their first objects.
+        used: The categories that have objects, in the order of their first objects, each with its
+            id as those write it.
+        crowds: How many each image has.
     """
 
     images: dict[str, LabelledImage]
     categories: dict[str, Category]
     objects: dict[str, list[tuple[str, Detection]]]
-    used: list[str]
+    used: dict[str, int | str]
+    crowds: dict[str, int]
 
     def labels(self, kinds: Sequence[str]) -> Labels:
         """The objects of these categories, each with all the rows of its class."""
@@ -162,22 +175,14 @@ class _Parsed:
         return Labels(images, tuple(dict.fromkeys(chosen.values())) or (Category(),))
 
 
-@contextmanager
-def _reading(name: str, place: str) -> Iterator[None]:
-    """Turns a fault in one place of a file into an error that names both."""
-    try:
-        yield
-    except KeyError as error:
-        raise UnreadableFile(name, f"{place} has no {error}, which COCO requires") from None
-    except ValueError as error:
-        raise UnreadableFile(name, f"{place}: {error}") from None
-    except (TypeError, AttributeError):
-        raise UnreadableFile(name, f"{place} is not laid out as COCO requires") from None
+def _reading(name: str, place: str) -> AbstractContextManager[None]:
+    return faults_in(name, place, "COCO")
 
 
 def _parse(document: Any, name: str) -> _Parsed:
     with _reading(name, "the file"):
         listed, annotations = list(document["images"]), list(document["annotations"])
+        is_crowd = _crowd_test(document)
     images: dict[str, LabelledImage] = {}
     for number, entry in enumerate(listed, 1):
         with _reading(name, f"image {number}"):
@@ -188,18 +193,43 @@ def _parse(document: Any, name: str) -> _Parsed:
         categories = {str(one["id"]): _category(one) for one in document.get("categories") or []}
     objects: dict[str, list[tuple[str, Detection]]] = {key: [] for key in images}
     most_points: dict[str, int] = {}
+    used: dict[str, int | str] = {}
+    crowds: dict[str, int] = defaultdict(int)
     for number, entry in enumerate(annotations, 1):
         with _reading(name, f"annotation {number}"):
             image, kind = _image_id(entry, images), str(entry.get("category_id", 1))
-            if not int(entry.get("iscrowd") or 0):
-                detection = _detection(entry, categories.setdefault(kind, Category()))
-                objects[image].append((kind, detection))
-                most_points[kind] = max(most_points.get(kind, 0), len(detection.points))
+            if is_crowd(entry):
+                crowds[image] += 1
+                continue
+            detection = _detection(entry, categories.setdefault(kind, Category()), images[image])
+            objects[image].append((kind, detection))
+            used.setdefault(kind, entry.get("category_id", 1))
+            most_points[kind] = max(most_points.get(kind, 0), len(detection.points))
     for kind, category in categories.items():
         count = max(len(category.point_names), most_points.get(kind, 0))
         names = tuple(point_labels(category.point_names, count))
         categories[kind] = replace(category, point_names=names)
-    return _Parsed(images, categories, objects, list(most_points))
+    return _Parsed(images, categories, objects, used, crowds)
+
+
+def _crowd_test(document: dict[str, Any]) -> Callable[[dict[str, Any]], bool]:
+    """Tells crowds from masks of one object, which CVAT and Datumaro also give `iscrowd: 1`.
+
+    Those tools write a blank licence, and mostly `attributes`. In other files, a mask is a crowd
+    if its category has single objects too.
+    """
+    by_cvat = document.get("licenses") == [{"name": "", "id": 0, "url": ""}]
+    entries = (entry for entry in document["annotations"] if isinstance(entry, dict))
+    single = {str(one.get("category_id")) for one in entries if one.get("iscrowd") not in (1, "1")}
+
+    def is_crowd(entry: dict[str, Any]) -> bool:
+        if not int(entry.get("iscrowd") or 0):
+            return False
+        if not isinstance(entry.get("segmentation"), dict):
+            return True
+        return not (by_cvat or "attributes" in entry) and str(entry.get("category_id")) in single
+
+    return is_crowd
 
 
 def _rejected(entries: Any, parsed: _Parsed, name: str) -> dict[str, list[Annotation]]:
@@ -244,12 +274,15 @@ def _image(entry: dict[str, Any]) -> LabelledImage:
     return LabelledImage(str(entry["file_name"]), (width, height), (), *extras)
 
 
-def _detection(entry: dict[str, Any], category: Category) -> Detection:
+def _detection(entry: dict[str, Any], category: Category, image: LabelledImage) -> Detection:
     rows = _numbers(entry.get("keypoints") or [], "keypoints", 3).reshape(-1, 3)
     split = max(0, len(rows) - category.part_count)
     by_user = entry["source"] == "user" if "source" in entry else "score" not in entry
+    attributes = entry.get("attributes")
+    rotation = attributes.get("rotation") if isinstance(attributes, dict) else 0
+    upright = not rotation or entry.get("segmentation")  # An outline is written as it lies.
     return Detection(
-        box=_box(entry),
+        box=_box(entry) if upright else turned_box(_box(entry), to_number(rotation), image.size),
         score=to_number(entry.get("score", 1)),
         points=rows[:split],
         parts=rows[split:],
@@ -267,15 +300,18 @@ def _filled(one: Detection, category: Category) -> Detection:
 
 
 def _box(entry: dict[str, Any]) -> Box:
-    """`bbox`, or else the outline's extent, or else an empty box."""
+    """`bbox`, or else the extent of the outline or the mask, or else an empty box."""
     if entry.get("bbox"):
         values = _numbers(entry["bbox"], "bbox", 4)
         if len(values) != 4:
             raise ValueError("bbox must be x, y, width and height")
         x, y, width, height = values.tolist()
-        return min(x, x + width), min(y, y + height), abs(width), abs(height)
+        if width or height or not entry.get("segmentation"):
+            return min(x, x + width), min(y, y + height), abs(width), abs(height)
     outline = entry.get("segmentation")
-    if outline and isinstance(outline, list):
+    if outline and isinstance(outline, dict):
+        return coco_mask_box(outline)
+    if isinstance(outline, list) and any(outline):
         from_all = [_numbers(polygon, "segmentation", 2) for polygon in outline]
         return extent(np.concatenate(from_all).reshape(-1, 2))
     return 0.0, 0.0, 0.0, 0.0

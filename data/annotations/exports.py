@@ -17,12 +17,14 @@ from partgraph.core.errors import InputError
 from partgraph.core.picture import Picture
 from partgraph.data.annotations.labelme import write_labelme
 from partgraph.data.annotations.labels import Category, LabelledImage, Labels, keypoints
-from partgraph.data.annotations.voc import write_voc
+from partgraph.data.annotations.voc import write_class_list, write_image_set, write_voc
 from partgraph.data.annotations.yolo import write_description, write_yolo
+from partgraph.data.annotations.yolo_sets import label_path
 from partgraph.data.files.names import printable, stem
 from partgraph.data.inputs.images import decode_image, encode_jpeg, image_size, is_plain
 from partgraph.data.inputs.video import write_video
 from partgraph.data.report.drawing import draw_detections
+from partgraph.data.store.outputs import EXPORT_MARKER
 
 QUALITY = 95
 """Of the JPEG files written for crops, frames, and images that other tools would misread."""
@@ -70,14 +72,15 @@ class DataSets:
         self._crop_folders = _crop_folders(labels)
         self._stems = _distinct_stems(self._images)
         for name in formats:
-            (folder / name).mkdir()
+            self._write(f"{name}/{EXPORT_MARKER}", b"")
         if "yolo" in formats:
             self._write("yolo/data.yaml", write_description(labels, pose=False))
         if "yolo-pose" in formats:
             self._write("yolo-pose/data.yaml", write_description(self._poses, pose=True))
         if "voc" in formats:
-            listing = "".join(f"{printable(name)}\n" for name in self._stems.values())
-            self._write("voc/ImageSets/Main/trainval.txt", listing.encode())
+            file, classes = write_class_list(list(labels.class_index))
+            self._write(f"voc/{file}", classes)
+            self._write("voc/ImageSets/Main/trainval.txt", write_image_set([*self._stems.values()]))
 
     def add(self, name: str, original: Original) -> None:
         """Write the labels of one image and, if it is given, the image and its crops."""
@@ -98,7 +101,7 @@ class DataSets:
             if kind in self._formats:
                 self._write(f"{kind}/images/train/{file}", content)
                 lines = write_yolo(labelled, self._poses, pose=kind == "yolo-pose")
-                self._write(f"{kind}/labels/train/{base}.txt", lines)
+                self._write(label_path(f"{kind}/images/train/{base}"), lines)
         if "labelme" in self._formats:
             shapes = write_labelme(image, posixpath.basename(file), self._labels)
             self._write(f"labelme/{file}", content)
@@ -110,7 +113,8 @@ class DataSets:
     def _write(self, name: str, content: bytes | None) -> None:
         if content is not None:
             (self._folder / name).parent.mkdir(parents=True, exist_ok=True)
-            (self._folder / name).write_bytes(content)
+            with open(self._folder / name, "xb") as file:  # No image takes another's labels.
+                file.write(content)
 
 
 def _distinct_stems(names: Collection[str]) -> dict[str, str]:
@@ -142,9 +146,14 @@ def _crop_folders(labels: Labels) -> dict[str, str]:
 def _check_size(image: LabelledImage, original: bytes | Picture) -> None:
     size = original.size if isinstance(original, Picture) else image_size(original, image.name)
     if size != image.size:
-        raise InputError(
-            f"{printable(image.name)} has changed since it was labelled. Run the job again first."
-        )
+        raise changed(image.name)
+
+
+def changed(name: str) -> InputError:
+    """The error for an input that is no longer what was labelled."""
+    return InputError(
+        f"{printable(name)} has changed since it was labelled. Run the job again first."
+    )
 
 
 def _pixels(original: bytes | Picture, name: str) -> Array:

@@ -2,17 +2,13 @@
 
 import json
 import posixpath
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from partgraph.core.annotation import Annotation
-from partgraph.core.arrays import Array, Box
-from partgraph.core.boxes import extent
-from partgraph.core.errors import UnreadableFile
 from partgraph.data.annotations.labels import LabelledImage, Labels
-from partgraph.data.annotations.marked import ImageAnnotations, marked_object, named_points
+from partgraph.data.annotations.marked import ImageAnnotations, faults_in
+from partgraph.data.annotations.shapes import Shape, join_shapes
 from partgraph.data.files.names import base_name, stem
 from partgraph.data.files.text import to_number
 
@@ -20,24 +16,15 @@ _KINDS = {"point", "points", "rectangle", "polygon", "circle", "line", "linestri
 _KINDS |= {"rotation", "oriented_rectangle"}
 
 
-@dataclass(frozen=True)
-class _Shape:
-    label: str
-    group: str | None
-    corners: Array
-
-
 def labelme_annotations(document: dict[str, Any], name: str) -> ImageAnnotations:
-    """A parsed LabelMe file. Any shape but a point gives its extent as a box.
-
-    A point belongs to the box of its group, or else to the nearest box.
-    """
-    outlines: list[_Shape] = []
-    points: list[_Shape] = []
-    place = "shapes"
-    try:
-        for number, entry in enumerate(document["shapes"], 1):
-            place = f"shape {number}"
+    """A parsed LabelMe file. Any shape but a point gives its extent as a box."""
+    outlines: list[Shape] = []
+    points: list[Shape] = []
+    with faults_in(name, "the file", "LabelMe"):
+        entries = list(document["shapes"])
+        width, height = (to_number(document.get(key) or 0) for key in ("imageWidth", "imageHeight"))
+    for number, entry in enumerate(entries, 1):
+        with faults_in(name, f"shape {number}", "LabelMe"):
             kind = str(entry.get("shape_type") or "polygon").strip().lower()
             corners = np.array([(to_number(x), to_number(y)) for x, y in entry["points"]])
             if kind not in _KINDS:
@@ -48,44 +35,19 @@ def labelme_annotations(document: dict[str, Any], name: str) -> ImageAnnotations
             group = None if entry.get("group_id") is None else str(entry["group_id"])
             label = str(entry.get("label") or "").strip()
             if kind in ("point", "points"):
-                points += [_Shape(label, group, corner) for corner in corners]
+                points += [Shape(label, group, corner) for corner in corners]
             elif len(corners):
-                outlines.append(_Shape(label or "object", group, corners))
-        place = "the image's size"
-        width, height = (to_number(document.get(key) or 0) for key in ("imageWidth", "imageHeight"))
-    except (KeyError, TypeError, AttributeError, IndexError):
-        raise UnreadableFile(name, f"{place} is not laid out as in LabelMe") from None
-    except ValueError as error:
-        raise UnreadableFile(name, f"{place}: {error}") from None
+                outlines.append(Shape(label or "object", group, corners))
     path = str(document.get("imagePath") or base_name(stem(name)))
     beside = posixpath.join(posixpath.dirname(name), path.replace("\\", "/"))
-    paths = beside, base_name(path), stem(name)
-    return ImageAnnotations("LabelMe", name, paths, _objects(outlines, points), (width, height))
-
-
-def _objects(outlines: list[_Shape], points: list[_Shape]) -> list[Annotation]:
-    pieces: dict[Any, list[_Shape]] = {}
-    for number, shape in enumerate(outlines):
-        pieces.setdefault((shape.group or number, shape.label), []).append(shape)
-    boxes = {key: extent(np.vstack([one.corners for one in same])) for key, same in pieces.items()}
-    members: dict[Any, list[_Shape]] = {key: [] for key in boxes}
-    for point in points:
-        keys = [key for key in boxes if key[0] == point.group]
-        keys = keys or [key for key in boxes if None in (point.group, pieces[key][0].group)]
-        key = min(keys, key=lambda k: _remoteness(point.corners, boxes[k]), default=None)
-        members.setdefault(key or (point.group, ""), []).append(point)
-    objects = []
-    for key, own in members.items():
-        rows = np.array([(*point.corners, 1) for point in own])
-        marks = named_points(rows, [point.label for point in own])
-        objects.append(marked_object(key[1], boxes.get(key), marks))
-    return objects
-
-
-def _remoteness(point: Array, box: Box) -> tuple[float, float]:
-    """The distance to the box, and then its area: of two round a point, the smaller has it."""
-    nearest = np.clip(point, box[:2], np.add(box[:2], box[2:]))
-    return float(np.linalg.norm(point - nearest)), box[2] * box[3]
+    return ImageAnnotations(
+        "LabelMe",
+        name,
+        (beside, base_name(path), stem(name)),
+        join_shapes(outlines, points),
+        (width, height),
+        places=(beside, stem(name) + (posixpath.splitext(path)[1] or ".*")),
+    )
 
 
 def write_labelme(image: LabelledImage, path: str, labels: Labels) -> bytes:

@@ -1,13 +1,16 @@
-"""What the readers of annotation files share: their result, and the naming of points."""
+"""What the readers of annotation files share: their result, errors, and the naming of points."""
 
 import unicodedata
-from collections.abc import Iterable, Mapping, Sequence
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from partgraph.core.annotation import Annotation
 from partgraph.core.arrays import Array, Box
+from partgraph.core.errors import UnreadableFile
 
 NOT_PLACED = np.nan, np.nan
 
@@ -18,11 +21,15 @@ class ImageAnnotations:
 
     Attributes:
         file: The annotation file.
-        paths: Paths that the image may have, most trusted first.
+        paths: Paths that the image may have, from any root, most trusted first.
         objects, rejected: Their `image` is empty until one of `paths` is found in the input.
         size: The width and height that the file states, if it does.
         relative: Whether coordinates are shares of the width and height.
         complete: Whether the file says that every object in the image is marked.
+        places: Where the tool that wrote the file would look for the image, in its order. One
+            that ends in `.*` has any image's suffix.
+        hints: Paths that the image once had. They choose between namesakes, and rule out none.
+        left_out: What else is marked on the image, but cannot be an example, such as "a crowd".
     """
 
     format: str
@@ -33,11 +40,29 @@ class ImageAnnotations:
     relative: bool = False
     rejected: Sequence[Annotation] = ()
     complete: bool = False
+    places: tuple[str, ...] = ()
+    hints: tuple[str, ...] = ()
+    left_out: Sequence[str] = ()
 
     @property
     def is_blank(self) -> bool:
         """Whether the image is merely listed."""
-        return not (self.objects or self.rejected or self.complete)
+        return not (self.objects or self.rejected or self.complete or self.left_out)
+
+
+@contextmanager
+def faults_in(name: str, place: str, format: str) -> Iterator[None]:
+    """Turns a fault in one place of a file into an error that names both."""
+    try:
+        yield
+    except UnreadableFile:
+        raise
+    except KeyError as error:
+        raise UnreadableFile(name, f"{place} has no {error}, which {format} requires") from None
+    except (ValueError, OverflowError) as error:
+        raise UnreadableFile(name, f"{place}: {error}") from None
+    except (TypeError, AttributeError, IndexError):
+        raise UnreadableFile(name, f"{place} is not laid out as {format} requires") from None
 
 
 def marked_object(
@@ -75,11 +100,15 @@ def tidy(label: str) -> str:
 
 
 def point_labels(names: Sequence[str], count: int) -> list[str]:
-    """`count` different names: the given ones, then `point_N`."""
-    labels: list[str] = []
+    """`count` different names: the given ones, then `point_N`. A second `hand` is `hand_2`."""
+    labels: dict[str, None] = {}
+    uses: Counter[str] = Counter()
     for number in range(count):
-        label = (tidy(names[number]) if number < len(names) else "") or f"point_{number + 1}"
+        label = given = (
+            tidy(names[number]) if number < len(names) else ""
+        ) or f"point_{number + 1}"
         while label in labels:
-            label = f"{label}_{number + 1}"
-        labels.append(label)
-    return labels
+            uses[given] += 1
+            label = f"{given}_{uses[given] + 1}"
+        labels[label] = None
+    return list(labels)

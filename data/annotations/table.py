@@ -2,13 +2,20 @@
 
 import math
 import re
+from collections import defaultdict
 from collections.abc import Callable, Iterator
 from typing import Any
 
 from partgraph.core.annotation import Annotation
 from partgraph.core.errors import UnreadableFile
 from partgraph.data.annotations.labels import Labels
-from partgraph.data.annotations.marked import NOT_PLACED, ImageAnnotations, marked_object, tidy
+from partgraph.data.annotations.marked import (
+    NOT_PLACED,
+    ImageAnnotations,
+    marked_object,
+    tidy,
+    with_points,
+)
 from partgraph.data.files.text import Row, read_table, write_table
 
 _BOX = ("x", "y", "width", "height")
@@ -63,25 +70,31 @@ def write_node_table(labels: Labels, node_ids: Callable[[str], list[str]]) -> by
 
 def table_annotations(content: bytes, name: str) -> list[ImageAnnotations]:
     """A table with the columns `file`, `x`, `y`, `width` and `height`, as annotations."""
-    objects: dict[str, list[Annotation]] = {}
+    marks: list[tuple[str, Annotation]] = []
+    used: dict[str, set[str]] = defaultdict(set)
     for row in read_table(content, name, ("file", *_BOX)):
-        box = _numbers(row, *_BOX)
-        points = {}
+        box, points, category = row_numbers(row, *_BOX), {}, tidy(row.text("category"))
         for column in row.header:
             if re.fullmatch(r".+[ _.-][xX]", column):
-                x, y = _numbers(row, column, column[:-1] + "y") or NOT_PLACED
-                points[tidy(column[:-2])] = x, y
+                label, flag = tidy(column[:-2]), row.number(column[:-1].casefold() + "visibility")
+                x, y = row_numbers(row, column, column[:-1] + "y") or NOT_PLACED
+                points[label] = NOT_PLACED if flag == 0 else (x, y)
+                if flag is not None or not math.isnan(x):
+                    used[category].add(label)
         if box or any(not math.isnan(x) for x, _ in points.values()):
             if not row.text("file"):
                 raise row.error("the file's name is missing")
-            marked = marked_object(
-                row.text("category"), (box[0], box[1], box[2], box[3]) if box else None, points
-            )
-            objects.setdefault(row.text("file"), []).append(marked)
+            corners = (box[0], box[1], box[2], box[3]) if box else None
+            marks.append((row.text("file"), marked_object(category, corners, points)))
+    several = len({one.category for _, one in marks}) > 1
+    objects: dict[str, list[Annotation]] = defaultdict(list)
+    for image, one in marks:  # Among several classes, one that never fills a column lacks it.
+        own = (label for label in one.point_names if not several or label in used[one.category])
+        objects[image].append(with_points(one, tuple(own)))
     return [ImageAnnotations("CSV", name, (image,), marked) for image, marked in objects.items()]
 
 
-def _numbers(row: Row, *columns: str) -> list[float]:
+def row_numbers(row: Row, *columns: str) -> list[float]:
     """The values of these columns, which must be all given or all blank."""
     values = [row.number(column.casefold()) for column in columns]
     given = [value for value in values if value is not None]

@@ -14,6 +14,7 @@ from partgraph.data.annotations.coco import coco_categories, read_coco
 from partgraph.data.annotations.labels import LabelledImage, Labels
 from partgraph.data.annotations.marked import tidy
 from partgraph.data.files import locations
+from partgraph.data.files.names import base_name
 from partgraph.data.files.text import read_file, read_json
 
 
@@ -64,7 +65,7 @@ class TruthFolder:
     @property
     def name(self) -> str:
         """What to call it in a table."""
-        return self.relative or posixpath.basename(self.location)
+        return self.relative or base_name(self.location)
 
     @property
     def shown(self) -> str:
@@ -99,15 +100,13 @@ def read_truth(location: str) -> Labels:
 
 def find_truth(dataset: str, file_name: str) -> list[TruthFile]:
     """The categories that have objects in the truth files at or below `dataset`."""
-    group, found = posixpath.basename(dataset), []
+    group, found = base_name(dataset), []
     for folder in truth_folders(dataset, file_name):
         location = f"{folder.location}/{file_name}"
         document = read_json(read_file(location), location)
         categories = coco_categories(document, location)
         image_ids = [image["id"] for image in document["images"]]
-        used = (entry for entry in document["annotations"] if not int(entry.get("iscrowd") or 0))
-        ids = {str(key): key for key in (entry.get("category_id", 1) for entry in used)}.values()
-        for labels, category_id in zip(categories, ids, strict=False):
+        for category_id, labels in categories.items():
             name = folder.name
             if len(categories) > 1:
                 name = posixpath.join(folder.relative, labels.categories[0].name)

@@ -141,7 +141,7 @@ def gather_examples(
     read = AnnotationSet()
     if files:
         only = None if template is None else inputs.named(template).name
-        read = _read(files, inputs.names, size_of, only, category, complete)
+        read = _read(files, inputs, size_of, only, category, complete)
     given = [_annotation(mark, inputs, source, size_of) for mark in marks]
     if not all(one.category for one in given):
         usual = _usual_class(category, read.categories, given)
@@ -160,7 +160,7 @@ def gather_examples(
 
 def _read(
     files: Sequence[str],
-    names: Sequence[str],
+    inputs: Inputs,
     size_of: SizeOf,
     template: str | None,
     category: str | None,
@@ -168,7 +168,7 @@ def _read(
 ) -> AnnotationSet:
     from partgraph.data.annotations.reading import read_annotation
 
-    read = read_annotation(files, names, size_of, template, category, complete)
+    read = read_annotation(files, inputs.names, size_of, template, category, complete, inputs)
     try:
         for one in (*read.objects, *read.rejected):
             _check_inside(one, size_of(one.image))

@@ -1,16 +1,15 @@
 import json
+from functools import partial
 
 import numpy as np
 import pytest
+from marking import BOX, NAMES, coco, labelme, read_files, shape
 from samples import labels_for, several_classes
 
 from partgraph.core.errors import InputError
 from partgraph.data.annotations.coco import read_coco, write_coco
-from partgraph.data.annotations.reading import read_annotation
 from partgraph.data.store.outputs import Outputs
 
-NAMES = ["a.jpg", "left/b.jpg", "right/b.jpg"]
-BOX = (20, 10, 60, 40)
 VOC = """<annotation><folder>right</folder><filename>b.jpg</filename>
 <size><width>200</width><height>100</height></size>
 <object><name>duck</name>
@@ -20,31 +19,7 @@ VOC = """<annotation><folder>right</folder><filename>b.jpg</filename>
 
 @pytest.fixture
 def read(tmp_path):
-    def read(files, path=None, **options):
-        for name, content in files.items():
-            (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
-            text = content if isinstance(content, str) else json.dumps(content, indent=1)
-            (tmp_path / name).write_text(text, "utf-8-sig", newline="\r\n")
-        path = tmp_path / (next(iter(files)) if path is None else path)
-        return read_annotation([path], NAMES, lambda name: (200, 100), **options)
-
-    return read
-
-
-def shape(label, kind, *points, group=None):
-    return {"label": label, "shape_type": kind, "points": points, "group_id": group}
-
-
-def labelme(*shapes, path="a.jpg", size=(200, 100)):
-    return {"shapes": shapes, "imagePath": path, "imageWidth": size[0], "imageHeight": size[1]}
-
-
-def coco(*objects, images=("a.jpg",)):
-    return {
-        "images": [{"id": n, "file_name": name} for n, name in enumerate(images)],
-        "annotations": [{"image_id": 0, "category_id": 1, "bbox": BOX} | one for one in objects],
-        "categories": [{"id": 1, "name": "duck", "keypoints": ["beak"]}, {"id": 2, "name": "cat"}],
-    }
+    return partial(read_files, tmp_path)
 
 
 def rejecting(**changes):
@@ -168,8 +143,8 @@ def test_each_class_has_its_own_points(read):
     cats = {"category_id": 2, "keypoints": [0, 0, 0, 50, 30, 2]}, {"category_id": 2}
     found = read({"c.json": coco({"keypoints": [30, 20, 2]}, *cats)})
     assert found.categories == ["duck", "cat"]
-    assert [one.point_names for one in found.objects] == [("beak",), ("point_2",), ("point_2",)]
-    rows = [one.points[0] for one in found.objects]
+    assert [one.point_names for one in found.objects] == [("beak",), *[("point_1", "point_2")] * 2]
+    rows = [one.points[-1] for one in found.objects]
     np.testing.assert_array_equal(rows, [[30, 20], [50, 30], [np.nan, np.nan]])
 
 

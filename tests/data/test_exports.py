@@ -1,4 +1,5 @@
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -19,6 +20,8 @@ FILES = {
     "sub/a.webp": saved(chart(), "WEBP"),
     "=<b>&é 猫.v2.jpg": saved(chart(), "JPEG"),
     "caf\udce9.png": saved(chart()),
+    "train/a.png": saved(chart()),
+    "images/a.png": saved(chart()),
     "none.png": saved(chart()),
 }
 LABELS = labels_for(list(FILES))
@@ -42,10 +45,12 @@ def test_what_is_exported_reads_back(tmp_path, kind, images, cat):
         marks = [mark for mark in back.objects if mark.image == image.name]
         for mark, one in zip(marks, image.detections, strict=True):
             assert mark.category == one.category and mark.box == pytest.approx(one.box, abs=0.01)
-            placed = () if kind in ("yolo", "voc") else labels.category_of(one).point_names[:2]
-            assert mark.point_names == placed
-            if placed:
-                np.testing.assert_allclose(mark.points, one.points[:2, :2], atol=0.01)
+            names = () if kind in ("yolo", "voc") else labels.category_of(one).point_names
+            names = names[:2] if kind == "labelme" else names  # It has only the placed ones.
+            assert mark.point_names == names
+            if names:
+                expected = np.where(one.points[:, 2:], one.points[:, :2], np.nan)
+                np.testing.assert_allclose(mark.points, expected[: len(names)], atol=0.01)
 
 
 def test_poses_of_all_classes_have_one_shape(tmp_path):
@@ -82,13 +87,13 @@ def test_the_table_of_nodes_names_the_class():
 
 def test_exported_images_are_upright_and_paired_with_their_labels(tmp_path):
     export(tmp_path)
-    images = [path for path in (tmp_path / "yolo/images").rglob("*") if path.is_file()]
+    images = [path for path in (tmp_path / "yolo/images").rglob("*.*") if path.suffix != ".txt"]
     assert len(images) == len(FILES)
     for path in images:
         assert distance(np.asarray(Image.open(path)), chart()) < 3
-        label = tmp_path / "yolo/labels" / path.relative_to(tmp_path / "yolo/images")
+        label = Path("/labels/".join(path.as_posix().rsplit("/images/", 1)))
         assert bool(label.with_suffix(".txt").read_text()) == (path.name != "none.png")
-    assert len(list((tmp_path / "crops").rglob("*.jpg"))) == 6
+    assert len(list((tmp_path / "crops").rglob("*.jpg"))) == 8
     assert (
         distance(np.asarray(Image.open(tmp_path / "crops/a.jpg_1.jpg")), chart()[8:28, 11:41]) < 3
     )
