@@ -1,7 +1,7 @@
 """The results in an output folder, written again for other tools."""
 
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -9,15 +9,16 @@ from typing import Any
 from partgraph.core.errors import InputError, UnreadableFile
 from partgraph.core.picture import Picture
 from partgraph.data.annotations.coco import read_coco
-from partgraph.data.annotations.exports import DataSets, with_parts, write_overlay
+from partgraph.data.annotations.exports import DataSets, changed, with_parts, write_overlay
 from partgraph.data.annotations.labels import Labels
 from partgraph.data.annotations.table import write_detection_table, write_node_table
 from partgraph.data.files import locations
 from partgraph.data.files.text import read_file, read_json
 from partgraph.data.inputs.graphs import node_ids, pattern_graphml
 from partgraph.data.inputs.images import MAX_FILE_BYTES, WORKING_SIDE
+from partgraph.data.inputs.items import File, content_digest
 from partgraph.data.inputs.video import read_frames, scan_video
-from partgraph.data.store.outputs import Outputs
+from partgraph.data.store.outputs import EXPORT_MARKER, Changes, Outputs
 
 TARGETS = {name: name for name in DataSets.FORMATS} | {
     "csv": "detections.csv",
@@ -27,6 +28,8 @@ TARGETS = {name: name for name in DataSets.FORMATS} | {
 """The folder or file that each format becomes."""
 
 Place = str | os.PathLike[str]
+
+_ORIGINS = "exports"
 
 
 @dataclass(frozen=True)
@@ -42,6 +45,43 @@ class Exported:
     paths: dict[str, Path]
     skipped: list[UnreadableFile]
     set_aside: list[Path]
+
+
+@dataclass(frozen=True)
+class _Input:
+    """Where a run's input is now, and the digest that each of its files had in the run."""
+
+    location: str
+    digests: Mapping[str, str]
+
+    @classmethod
+    def of(cls, origin: Path, record: Mapping[str, Any], given: Place | None) -> "_Input":
+        given = given or record.get("input")
+        source = locations.absolute(given) if given else ""
+        if not (locations.is_url(source) or os.path.exists(source)):
+            missing = f"{source} is not there" if source else f"{origin} does not record its input"
+            raise InputError(f"{missing}. Say where the input is with --input.")
+        return cls(source, record.get("digests") or {})
+
+    def content(self, name: str) -> bytes:
+        """The bytes of an image or a graph, which must be those that were labelled."""
+        path = self.location if locations.is_file(self.location) else f"{self.location}/{name}"
+        content = read_file(path, MAX_FILE_BYTES)
+        if name in self.digests and content_digest([content]) != self.digests[name]:
+            raise changed(name)
+        return content
+
+    def frames(self, labels: Labels, max_side: int | None) -> Iterator[tuple[str, Picture]]:
+        """The labelled frames of a video, which must be the one that was labelled."""
+        if not locations.is_file(self.location):
+            raise InputError(f"These results are of a video, but {self.location} is not a file.")
+        if self.digests and File.of(self.location).digest not in self.digests.values():
+            raise changed(locations.file_name(self.location))
+        names = {image.frame: image.name for image in labels.images if image.frame is not None}
+        with locations.open_file(self.location) as file:
+            video = scan_video(file, self.location)
+            for number, picture in read_frames(file, video, names, max_side):
+                yield names[number], picture
 
 
 def export(
@@ -68,26 +108,35 @@ def export(
     if not 0 <= min_score <= 1:
         raise InputError(f"The least score must be from 0 to 1, not {min_score}.")
     origin = Path(locations.absolute(results))
-    labels = load_labels(origin).where(lambda one: one.score >= min_score)
+    with Outputs(origin).reading():
+        labels, record = load_labels(origin), load_record(origin)
+        pattern = _pattern(origin) if "graphml" in targets else None
+    labels = labels.where(lambda one: one.score >= min_score)
     labels = with_parts(labels) if parts else labels
     sets = [name for name in targets if name in DataSets.FORMATS]
     _check_formats(labels, sets, "video" in targets, origin)
     needs_pixels = "crops" in sets or (images and bool(sets))
-    source = _source(origin, input) if needs_pixels or "video" in targets else ""
+    needs_input = (
+        needs_pixels or "video" in targets or (labels.kind == "graph" and "csv" in targets)
+    )
+    source = _Input.of(origin, record, input) if needs_input else None
 
-    outputs, skipped = Outputs(origin if output is None else output), []
+    outputs, skipped, changes = Outputs(origin if output is None else output), [], Changes()
     outputs.check_free(targets.values())
-    with outputs.staging() as folder:
-        if "graphml" in targets:
-            (folder / targets["graphml"]).write_bytes(_pattern(origin))
+    with outputs.staging(changes) as folder:
+        changes.notes[_ORIGINS] = _origins(outputs, targets.values(), origin, record)
+        if pattern:
+            (folder / targets["graphml"]).write_bytes(pattern)
         if "csv" in targets:
-            (folder / targets["csv"]).write_bytes(_table(labels, origin, input))
-        if "video" in targets:
+            (folder / targets["csv"]).write_bytes(_table(labels, source))
+        if source and "video" in targets:
             with open(folder / targets["video"], "wb") as file:
-                write_overlay(file, labels, _frames(source, labels, WORKING_SIDE))
+                write_overlay(file, labels, source.frames(labels, WORKING_SIDE))
         if sets:
             writer = DataSets(folder, labels, sets, images)
             skipped = _fill(writer, labels, source if needs_pixels else None)
+    for path in filter(Path.is_dir, outputs.set_aside):
+        (path / EXPORT_MARKER).touch()
     paths = {name: outputs.folder / target for name, target in targets.items()}
     return Exported(paths, skipped, outputs.set_aside)
 
@@ -95,15 +144,19 @@ def export(
 def load_labels(results: Place) -> Labels:
     """The detections in an output folder."""
     path = Path(locations.absolute(results), "detections.json")
-    if not path.is_file():
-        raise InputError(f"{results} has no detections.json. Give the folder of a mine or detect.")
-    return read_coco(read_file(path, limit=16 << 30), str(path))
+    with Outputs(results).reading():
+        if not path.is_file():
+            advice = "Give the folder of a mine or detect."
+            raise InputError(f"{results} has no detections.json. {advice}")
+        content = read_file(path, limit=16 << 30)
+    return read_coco(content, str(path))
 
 
 def load_record(results: Place) -> dict[str, Any]:
     """The `run.json` of an output folder, or nothing."""
     path = Path(locations.absolute(results), "run.json")
-    record = read_json(read_file(path), str(path)) if path.is_file() else None
+    with Outputs(results).reading():
+        record = read_json(read_file(path), str(path)) if path.is_file() else None
     return record if isinstance(record, dict) else {}
 
 
@@ -123,24 +176,33 @@ def _check_formats(labels: Labels, sets: list[str], overlay: bool, origin: Path)
         raise InputError(f"The results in {origin} are of graphs. Export them as csv or graphml.")
 
 
-def _source(origin: Path, given: Place | None) -> str:
-    given = given or load_record(origin).get("input")
-    source = locations.absolute(given) if given else ""
-    if not (locations.is_url(source) or os.path.exists(source)):
-        missing = f"{source} is not there" if source else f"{origin} does not record its input"
-        raise InputError(f"{missing}. Say where the input is with --input.")
-    return source
+def _origins(
+    outputs: Outputs, targets: Iterable[str], origin: Path, record: Mapping[str, Any]
+) -> dict[str, Any]:
+    """The run that each export in the folder will be of. Another run's is not replaced.
+
+    A folder's own results are one run. Any other is known by its folder and its input.
+    """
+    run, origins = (
+        f"the run in {origin.resolve()}, on {record.get('input')}",
+        outputs.recall(_ORIGINS),
+    )
+    if origin.resolve() == outputs.folder.resolve():
+        run = "the results beside it"
+    for target in targets:
+        if origins.get(target, run) != run and (outputs.folder / target).exists():
+            raise InputError(
+                f"{outputs.folder / target} is an export of {origins[target]}, so it will not be "
+                "replaced. Delete it, or choose another folder with -o."
+            )
+        origins[target] = run
+    return origins
 
 
-def _table(labels: Labels, origin: Path, given: Place | None) -> bytes:
-    if labels.kind != "graph":
+def _table(labels: Labels, source: _Input | None) -> bytes:
+    if source is None or labels.kind != "graph":
         return write_detection_table(labels)
-    source = _source(origin, given)
-    return write_node_table(labels, lambda name: node_ids(_content(source, name), name))
-
-
-def _content(source: str, name: str) -> bytes:
-    return read_file(source if locations.is_file(source) else f"{source}/{name}", MAX_FILE_BYTES)
+    return write_node_table(labels, lambda name: node_ids(source.content(name), name))
 
 
 def _pattern(origin: Path) -> bytes:
@@ -152,28 +214,20 @@ def _pattern(origin: Path) -> bytes:
     return pattern_graphml([(p.pattern, p.layout) for one in classes for p in one.prototypes])
 
 
-def _frames(source: str, labels: Labels, max_side: int | None) -> Iterator[tuple[str, Picture]]:
-    if not locations.is_file(source):
-        raise InputError(f"These results are of a video, but {source} is not a file.")
-    names = {image.frame: image.name for image in labels.images if image.frame is not None}
-    with locations.open_file(source) as file:
-        for number, picture in read_frames(file, scan_video(file, source), names, max_side):
-            yield names[number], picture
-
-
-def _fill(writer: DataSets, labels: Labels, source: str | None) -> list[UnreadableFile]:
+def _fill(writer: DataSets, labels: Labels, source: _Input | None) -> list[UnreadableFile]:
     """Add every image to the data sets. Returns those that could not be read."""
     if source is None or labels.kind == "frame":
         blanks = ((image.name, None) for image in labels.images)
-        for name, frame in blanks if source is None else _frames(source, labels, None):
+        for name, frame in blanks if source is None else source.frames(labels, None):
             writer.add(name, frame)
         return []
     skipped = []
     for image in labels.images:
         try:
-            writer.add(image.name, _content(source, image.name))
+            writer.add(image.name, source.content(image.name))
         except UnreadableFile as error:
             skipped.append(UnreadableFile(image.name, error.reason))
     if skipped and len(skipped) == len(labels.images):
-        raise InputError(f"No image could be read from {source} ({skipped[0]}). Give --input.")
+        where = f"{source.location} ({skipped[0]})"
+        raise InputError(f"No image could be read from {where}. Give --input.")
     return skipped

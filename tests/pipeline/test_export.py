@@ -15,8 +15,10 @@ from partgraph.data.annotations.labels import LabelledImage, Labels
 from partgraph.data.annotations.reading import read_annotation
 from partgraph.data.demo import compose_demo
 from partgraph.data.inputs.graphs import decode_graph
+from partgraph.data.inputs.items import File
+from partgraph.data.inputs.listing import scan
 from partgraph.data.inputs.video import frame_name, read_frames, scan_video
-from partgraph.pipeline.jobs.exporting import export, load_labels
+from partgraph.pipeline.jobs.exporting import export, load_labels, load_record
 from partgraph.pipeline.picker.review import after_run
 
 NAMES = ["a.png", "sub/b.png", "c.png"]
@@ -26,7 +28,11 @@ COMMAND = [sys.executable, "-m", "partgraph.pipeline"]
 def finished(out, labels, source):
     out.mkdir()
     (out / "detections.json").write_bytes(write_coco(labels))
-    (out / "run.json").write_text(json.dumps({"input": str(source), "threshold": 0.5}))
+    files = [path for path in source.rglob("*") if path.is_file()] or [source]
+    root = source if source.is_dir() else source.parent
+    digests = {path.relative_to(root).as_posix(): File.of(str(path)).digest for path in files}
+    record = {"input": str(source), "threshold": 0.5, "digests": digests}
+    (out / "run.json").write_text(json.dumps(record))
     return out
 
 
@@ -61,6 +67,44 @@ def test_nothing_of_the_users_is_replaced(out):
     assert (kept / "a.json").read_text() == "corrected"
 
 
+def test_a_replaced_picture_of_the_same_size_is_refused(out):
+    export(out, "yolo")
+    (out.parent / "photos/sub/b.png").write_bytes(saved(chart()[::-1]))
+    for name in ("yolo", "crops"):
+        with pytest.raises(InputError, match=r"sub/b\.png has changed since it was labelled"):
+            export(out, name)
+    assert (out / "yolo/images/train/sub/b.png").read_bytes() == saved(chart())
+
+
+def test_another_runs_export_is_not_replaced(out, tmp_path):
+    other = finished(tmp_path / "other", labels_for(NAMES[1:]), tmp_path / "photos")
+    for folder in (tmp_path / "set", out):
+        export(out, "yolo", folder)
+        with pytest.raises(InputError, match="yolo is an export of the"):
+            export(other, ["voc", "yolo"], folder)
+        assert (folder / "yolo/labels/train/a.txt").exists() and not (folder / "voc").exists()
+        assert not export(out, "yolo", folder, min_score=0.6).set_aside
+        export(other, "voc", folder)
+    (out / "run.json").write_text(json.dumps({"input": "other photos"}))
+    with pytest.raises(InputError, match="yolo is an export of the run in"):
+        export(out, "yolo", tmp_path / "set", images=False)
+    shutil.rmtree(tmp_path / "set/yolo")
+    assert export(other, "yolo", tmp_path / "set").paths["yolo"].exists()
+
+
+def test_exports_inside_the_input_are_neither_images_nor_marks(out):
+    photos = out.parent / "photos"
+    export(out, ["labelme", "crops"], photos)
+    (photos / "labelme/.partgraph-export").unlink()
+    (kept,) = export(out, "labelme", photos).set_aside
+    kept.rename(photos / "corrected")
+    (photos / "crops").rename(photos / "cut out")
+    assert scan(photos).names == sorted(NAMES)
+    (photos / "c.txt").write_text("0 0.5 0.5 0.5 0.5")
+    (mark,) = read_annotation([photos], NAMES, lambda name: (96, 64)).objects
+    assert mark.image == "c.png"
+
+
 def test_images_that_have_moved(out):
     moved = shutil.move(out.parent / "photos", out.parent / "moved")
     with pytest.raises(InputError, match="--input"):
@@ -88,6 +132,9 @@ def test_results_of_graphs_name_their_nodes(tmp_path):
         "a.json,0.55,atom 7,",
         "none.json,,,",
     ]
+    (tmp_path / "a.json").write_text(json.dumps({"nodes": nodes[::-1], "edges": []}))
+    with pytest.raises(InputError, match=r"a\.json has changed"):
+        export(out, "csv")
 
 
 def test_a_video_gives_an_overlay_and_frames(tmp_path):
@@ -107,6 +154,9 @@ def test_a_video_gives_an_overlay_and_frames(tmp_path):
         assert picture.pixels[100, 80 * number, 1] > 140
     assert (paths["yolo"] / "images/train/frame_000008.jpg").exists()
     assert '"frame_000004.jpg",4,0.4,' in paths["csv"].read_text("utf-8")
+    (tmp_path / "clip.mp4").write_bytes(film(grey[::-1]))
+    with pytest.raises(InputError, match=r"clip\.mp4 has changed"):
+        export(out, "yolo")
 
 
 def test_pick_lists_the_least_certain_first_and_ends_on_finish(out):
@@ -146,6 +196,7 @@ def test_a_mined_folder_exports_its_pattern_and_can_be_corrected(tmp_path):
     assert labels.categories[0].point_names == mark["point_names"]
     pattern = decode_graph(export(out, "graphml").paths["graphml"].read_bytes(), "pattern.graphml")
     assert len(pattern) == labels.categories[0].part_count
+    assert load_record(out)["digests"].keys() == demo.images.keys()
     names, start = after_run(str(out), list(demo.images))
     (example,) = start.images
     assert sorted(names) == list(demo.images) and example.name == mark["template"]
