@@ -1,8 +1,12 @@
 PYTHON ?= python3
 BIN := .venv/bin
 PEERS := .venv-peers
+NEWEST_PYTHON ?= python3.13
 
-.PHONY: demo test peers lint installed
+# Between them, these reach every library that the product depends on.
+QUICK := tests/core tests/data $(patsubst %,tests/pipeline/test_%.py,api batch cli export)
+
+.PHONY: demo test peers lowest newest lint installed
 
 demo: .venv/product
 	$(BIN)/partgraph demo -o demo-out
@@ -10,10 +14,15 @@ demo: .venv/product
 test: .venv/tools
 	$(BIN)/pytest -q
 
-# Checks the networks against transformers. PyTorch has an environment of its own, so that the
-# other tests show that the product runs without it.
+# Checks the networks against transformers, and the exports in the tools that read them. PyTorch has
+# an environment of its own, so that the other tests show that the product runs without it.
 peers: $(PEERS)/tools
 	$(PEERS)/bin/pytest -q tests/peers
+
+# The quick tests on the oldest libraries that pyproject.toml allows, and on the newest Python. Each
+# keeps its own compiled kernels, so the two can run at once.
+lowest newest: %: .venv/%/tools
+	NUMBA_CACHE_DIR="$(CURDIR)/.venv/$@/numba" .venv/$@/bin/pytest -q -p no:cacheprovider $(QUICK)
 
 lint: .venv/tools
 	$(BIN)/ruff check .
@@ -36,6 +45,16 @@ $(BIN)/python:
 .venv/tools: pyproject.toml | $(BIN)/python
 	$(BIN)/pip install -q -e ".[dev]"
 	touch .venv/product $@
+
+.venv/lowest/tools: pyproject.toml | .venv/tools
+	$(BIN)/uv venv -q --clear --python $(BIN)/python $(@D)
+	$(BIN)/uv pip install -q --python $(@D) --resolution lowest-direct -e . "pytest>=8"
+	touch $@
+
+.venv/newest/tools: pyproject.toml | .venv/tools
+	$(BIN)/uv venv -q --clear --python $(NEWEST_PYTHON) $(@D)
+	$(BIN)/uv pip install -q --python $(@D) -e . pytest
+	touch $@
 
 $(PEERS)/bin/python:
 	$(PYTHON) -m venv $(PEERS)
