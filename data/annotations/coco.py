@@ -124,8 +124,7 @@ def coco_annotations(document: Any, name: str) -> list[ImageAnnotations]:
     """What a parsed COCO file says of each image, with the user's points but not mined parts."""
     parsed = _parse(document, name)
     rejected = _rejected(document.get("rejected") or [], parsed, name)
-    info, said = document.get("info"), []
-    by_label_studio = isinstance(info, dict) and info.get("contributor") == label_studio.FORMAT
+    by_label_studio, said = label_studio.wrote_coco(document), []
     format = label_studio.FORMAT if by_label_studio else "COCO"
     for number, (key, image) in enumerate(parsed.images.items()):
         complete = document["images"][number].get("complete")

@@ -36,6 +36,15 @@ def upload_name(path: str) -> str:
     return re.sub(r"[^-\w.]", "", base_name(path).strip().replace(" ", "_"))
 
 
+def wrote_coco(document: dict[str, Any]) -> bool:
+    """Whether a valid COCO file has its signature, or the category in which it keeps points."""
+    info = document.get("info")
+    return (isinstance(info, dict) and info.get("contributor") == FORMAT) or any(
+        one.get("name") == one.get("supercategory") == _POINTS_CATEGORY and "part_count" not in one
+        for one in document.get("categories") or ()
+    )
+
+
 def with_points_on_boxes(objects: Sequence[Annotation]) -> list[Annotation]:
     """Its COCO has all of an image's points as one object. Give each to the nearest box."""
     loose = [one for one in objects if one.category == _POINTS_CATEGORY and one.point_names]

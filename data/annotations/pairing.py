@@ -30,6 +30,7 @@ from partgraph.data.files.names import (
     NameIndex,
     ambiguity,
     base_name,
+    best_fits,
     has_suffix,
     path_parts,
     printable,
@@ -60,6 +61,20 @@ class _Claim:
     strength: tuple[int, ...]
 
 
+class _Original:
+    """The image that a label was drawn on, outside the input. If unreadable, it proves nothing."""
+
+    def __init__(self, location: str) -> None:
+        self._location, self._content = location, b""
+        with contextlib.suppress(UnreadableFile):
+            self._content = read_file(location)
+        self.digest = content_digest([self._content])
+
+    @functools.cached_property
+    def thumbnail(self) -> Array:
+        return _thumbnail(decode_image(self._content, self._location, 8 * THUMBNAIL_SIDE))
+
+
 class Pairing:
     """Pairs annotations with the input's images. Without `inputs`, only their names are known."""
 
@@ -75,7 +90,8 @@ class Pairing:
 
     def may_name(self, paths: Collection[str]) -> bool:
         """Whether an image of the input has a name that fits any of these paths."""
-        return any(self._fits(path, uploads=True) for path in paths)
+        whole_first = sorted(paths, key=len, reverse=True)  # A bare name may have many fits.
+        return any(self._fits(path, uploads=True) for path in whole_first)
 
     def describe(self, said: ImageAnnotations) -> str:
         """The image of an entry that was passed over, and the input's that it is not."""
@@ -103,11 +119,9 @@ class Pairing:
             if claim := self._claim(said, known, uploads):
                 claims[claim.image].append(claim)
         for said in (one for one in entries if one.is_blank):
-            fits = (name for path in said.paths for name in self._fits(path, uploads))
-            if any(name in claims for name in fits):
-                with contextlib.suppress(UnreadableFile):
-                    if (claim := self._claim(said, known, uploads)) and claim.image in claims:
-                        claims[claim.image].append(claim)
+            with contextlib.suppress(UnreadableFile):
+                if (claim := self._claim(said, known, uploads, claims)) and claim.image in claims:
+                    claims[claim.image].append(claim)
         winners = {image: _winner(rivals, source) for image, rivals in claims.items()}
         paired = {image: said for image, said in winners.items() if not said.is_blank}
         if not paired:
@@ -116,19 +130,37 @@ class Pairing:
         used = {id(said) for said in paired.values()}
         return paired, [said for said in marked if id(said) not in used]
 
-    def _claim(self, said: ImageAnnotations, known: set[Folders], uploads: bool) -> _Claim | None:
+    def _claim(
+        self,
+        said: ImageAnnotations,
+        known: set[Folders],
+        uploads: bool,
+        only: Collection[str] | None = None,
+    ) -> _Claim | None:
+        """An entry's claim, if it has one.
+
+        Args:
+            known: The folders that all the entries lie in.
+            uploads: Whether names may have Label Studio's prefix.
+            only: No picture is compared unless the entry's name fits one of these images.
+        """
         own = self._own_image(said)
         if own and (image := self._by_place.get(self._resolved(own))):
             return _Claim(said, image, (_BY_PLACE,))
-        evidence = functools.cache(lambda image: self._evidence(said, own, image, known))
+        fits = {path: self._fits(path, uploads) for path in (*said.hints, *said.paths)}
+        images = {image for fitting in fits.values() for image in fitting}
+        if not images or (only is not None and not any(image in only for image in images)):
+            return None
+        original = _Original(own) if own else None
+        evidence = {image: self._evidence(said, original, image, known) for image in images}
         claims, doubt = [], None
-        for path in (*said.hints, *said.paths):
+        for path, fitting in fits.items():
             strengths = {
                 image: (kind, path == image, self._agreement(said, image)[0], *fit)
-                for image, fit in self._fits(path, uploads).items()
-                if (kind := evidence(image)) is not None
+                for image, fit in fitting.items()
+                if (kind := evidence[image]) is not None
             }
-            best = [image for image in strengths if strengths[image] == max(strengths.values())]
+            best = best_fits(strengths)
             if len(best) == 1:
                 claims.append(_Claim(said, best[0], strengths[best[0]]))
             elif best:
@@ -191,22 +223,18 @@ class Pairing:
         return f"{self._real(folder)}/{file}"
 
     def _evidence(
-        self, said: ImageAnnotations, own: str | None, image: str, known: set[Folders]
+        self, said: ImageAnnotations, original: _Original | None, image: str, known: set[Folders]
     ) -> int | None:
         """How sure it is that an entry is about an image whose name fits; None if it is not."""
-        file, content = self._files.get(image), None
-        with contextlib.suppress(UnreadableFile):
-            content = read_file(own) if own else None
-        if file and content and content_digest([content]) == file.digest:
+        if original and (file := self._files.get(image)) and original.digest == file.digest:
             return _BY_CONTENT
         depth, paths = self._agreement(said, image)
         if any(self._is_sibling(folders, depth, image, known) for folders in paths):
             return None
         with contextlib.suppress(UnreadableFile):
-            if own and content:
-                theirs = _thumbnail(decode_image(content, own, 8 * THUMBNAIL_SIDE))
-                if np.abs(theirs - self._thumbnail(image)).max() > MAX_DIFFERENCE:
-                    return None
+            if original:
+                difference = np.abs(original.thumbnail - self._thumbnail(image)).max()
+                return _BY_NAME if difference <= MAX_DIFFERENCE else None
         return _BY_NAME
 
     def _thumbnail_of(self, image: str) -> Array:

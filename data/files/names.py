@@ -5,7 +5,7 @@ import posixpath
 import re
 import unicodedata
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 
 from partgraph.core.errors import InputError
 
@@ -50,13 +50,16 @@ class NameIndex:
         self._names = set(names)
 
     @functools.cached_property
-    def _by_file(self) -> dict[str, list[str]]:
-        by_file = defaultdict(list)
-        for name in sorted(self._names):
-            file = path_parts(name)[0]
+    def _tables(self) -> tuple[dict[tuple[str, ...], list[str]], ...]:
+        """The names by their whole paths, from the file outwards, and by every start of those."""
+        by_whole, by_start = defaultdict(list), defaultdict(list)
+        for name in self._names:
+            file, *folders = path_parts(name)
             for key in {file, stem(file)}:
-                by_file[key].append(name)
-        return by_file
+                by_whole[key, *folders].append(name)
+                for count in range(len(folders)):
+                    by_start[key, *folders[:count]].append(name)
+        return by_whole, by_start
 
     def find(self, typed: str) -> str | None:
         """The name that fits `typed` best, or None.
@@ -67,7 +70,7 @@ class NameIndex:
         if typed in self._names:
             return typed
         fits = self.fits(typed)
-        best = [name for name in fits if fits[name] == max(fits.values())]
+        best = best_fits(fits)
         if len(best) > 1:
             raise InputError(ambiguity(typed, best))
         return best[0] if best else None
@@ -76,15 +79,24 @@ class NameIndex:
         """Every name that `typed` may mean, in order, and how well it fits."""
         file, *folders = path_parts(typed)
         converted = stem(file) if has_suffix(file, IMAGE_SUFFIXES) else file
+        (by_whole, by_start), names = self._tables, set[str]()
+        for key in {file, converted}:
+            names.update(by_start.get((key, *folders), ()))
+            for count in range(len(folders) + 1):
+                names.update(by_whole.get((key, *folders[:count]), ()))
         fits: dict[str, Fit] = {}
-        for name in sorted({*self._by_file.get(file, ()), *self._by_file.get(converted, ())}):
+        for name in sorted(names):
             own_file, *own_folders = path_parts(name)
-            shared = min(len(folders), len(own_folders))
-            if folders[:shared] == own_folders[:shared]:
-                same_file = file == own_file, file == stem(own_file)
-                same_case = stem(posixpath.basename(name)) in typed
-                fits[name] = shared, folders == own_folders, *same_file, same_case
+            same_folders = min(len(folders), len(own_folders)), folders == own_folders
+            same_case = stem(posixpath.basename(name)) in typed
+            fits[name] = *same_folders, file == own_file, file == stem(own_file), same_case
         return fits
+
+
+def best_fits(fits: Mapping[str, Fit]) -> list[str]:
+    """The names that no other fits better than."""
+    best = max(fits.values(), default=())
+    return [name for name in fits if fits[name] == best]
 
 
 def ambiguity(typed: str, names: Sequence[str]) -> str:
