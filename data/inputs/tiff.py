@@ -37,15 +37,16 @@ class TiffPage:
 
     @property
     def is_supported(self) -> bool:
-        """False for colour spaces such as Lab, and for a few old codecs. libtiff reads those."""
+        """False for colour spaces such as Lab, and for a few old codecs. Pillow reads those."""
         page = self._page
         if page.compression == _OLD_JPEG or page.compression not in _tifffile().TIFF.DECOMPRESSORS:
             return False
         if page.photometric == _YCBCR:  # JPEG's decoder gives RGB.
             return bool(page.compression == _JPEG and page.planarconfig == 1)
-        if page.photometric == _INKS:  # See `_planes`: there, libtiff would turn inks to RGB.
-            return bool(page.compression != _LZW)
-        return page.photometric in (_INVERTED, _GREY, _RGB, _PALETTE)
+        packed = page.bitspersample not in (1, 2, 4, 8, 16, 32, 64)
+        if page.compression == _LZW and (packed or page.photometric == _INKS):
+            return False  # `_planes` could not unpack the one, and would turn the other to RGB.
+        return page.photometric in (_INVERTED, _GREY, _RGB, _PALETTE, _INKS)
 
     def samples(self) -> Samples:
         """The first three bands, or the first of fewer, and any band that is declared alpha."""
@@ -82,10 +83,24 @@ class TiffPage:
         import imagecodecs
 
         page = self._page
-        packed = page.bitspersample not in (1, 2, 4, 8, 16, 32, 64)
-        if page.compression != _LZW or packed or not all(page.databytecounts):
+        if page.compression != _LZW:
             return page.asarray(squeeze=False, maxworkers=1)
-        return imagecodecs.tiff_decode(self._content, index=0).reshape(page.shaped)
+        content = self._content if all(page.databytecounts) else self._without_gaps()
+        return imagecodecs.tiff_decode(content, index=0).reshape(page.shaped)
+
+    def _without_gaps(self) -> bytes:
+        """The file with zeros for the blocks that GDAL leaves out, which libtiff would refuse."""
+        import imagecodecs
+
+        page = self._page
+        blank = imagecodecs.lzw_encode(bytes(math.prod(page.chunks) * page.dtype.itemsize))
+        blocks = zip(page.dataoffsets, page.databytecounts, strict=True)
+        filled = [block if block[1] else (len(self._content), len(blank)) for block in blocks]
+        file, kind = io.BytesIO(self._content + blank), "Tile" if page.is_tiled else "Strip"
+        tags = _tifffile().TiffFile(file).pages.first.tags
+        for name, values in zip(("Offsets", "ByteCounts"), zip(*filled, strict=True), strict=True):
+            tags[kind + name].overwrite(values, dtype="I")
+        return file.getvalue()
 
     def _full_range(self, values: Any) -> Any:
         """Values of 2 to 7 bits, which tifffile gives as bytes, from 0 to 255."""

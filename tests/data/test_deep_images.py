@@ -102,12 +102,39 @@ def test_declared_alpha_is_transparency():
     assert (straight[3, 3, 0], weighted[3, 3, 0]) == (177, 227)
 
 
-def test_a_damaged_or_oversized_tiff_is_named(monkeypatch):
-    content = bytearray(tiff(DEEP, compression="lzw"))
-    [start] = tifffile.TiffFile(io.BytesIO(content)).pages.first.dataoffsets
+def retagged(content, tag, change):
+    file = io.BytesIO(content)
+    found = tifffile.TiffFile(file).pages.first.tags[tag]
+    found.overwrite(change(found.value))
+    return file.getvalue()
+
+
+def sparse():
+    whole = tiff(CLEAN, compression="lzw", predictor=True, tile=(32, 96))
+    return retagged(whole, "TileByteCounts", lambda counts: (counts[0], 0))
+
+
+def twelve_bits():
+    rows = np.unpackbits(DEEP[..., :1].astype(">u2").view(np.uint8), axis=2)[..., :12]
+    content = tiff(np.packbits(rows.reshape(len(rows), -1), axis=1), compression="lzw")
+    return retagged(retagged(content, "BitsPerSample", lambda _: 12), "ImageWidth", lambda _: 96)
+
+
+def test_lzw_with_missing_tiles_or_twelve_bits():
+    assert np.array_equal(pixels(sparse()), np.vstack([CLEAN[:32], CLEAN[32:] * 0]))
+    assert np.array_equal(decode_samples(twelve_bits(), "x"), DEEP[..., 0] >> 4)
+
+
+@pytest.mark.parametrize("whole", [lambda: tiff(DEEP, compression="lzw"), sparse, twelve_bits])
+def test_damaged_lzw_does_not_crash_the_process(whole):
+    content = bytearray(whole())
+    start = tifffile.TiffFile(io.BytesIO(content)).pages.first.dataoffsets[0]
     content[start + 1 : start + 3] = b"\x7f\xff"  # The first code is one that no table has yet.
     with pytest.raises(UnreadableFile, match="damaged"):
         pixels(bytes(content))
+
+
+def test_a_cut_or_oversized_tiff_is_named(monkeypatch):
     for options in ({}, {"compression": "lzw"}, {"tile": (16, 16), "compression": "zlib"}):
         with pytest.raises(UnreadableFile, match="truncated"):
             pixels(tiff(DEEP, **options)[:-9])
