@@ -91,6 +91,8 @@ def _parse(content: bytes, name: str) -> _Listing:
 
     try:
         return _list(networkx.read_graphml(io.BytesIO(content)))
+    except RecursionError:
+        raise UnreadableFile(name, "its groups are nested too deeply") from None
     except (networkx.NetworkXError, SyntaxError, ValueError, LookupError, TypeError) as error:
         raise UnreadableFile(name, f"this is not valid GraphML: {error}") from None
 

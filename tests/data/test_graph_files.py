@@ -72,9 +72,15 @@ def test_faulty_attributes_name_the_file_and_the_node(fields, message):
         decode_graph(node_link(graph), "g.json")
 
 
+def nested_groups(depth):
+    groups = '<graph><node id="a" yfiles.foldertype="group">' * depth + "</node></graph>" * depth
+    return f'<graphml xmlns="http://graphml.graphdrawing.org/xmlns">{groups}</graphml>'.encode()
+
+
 def test_faulty_files():
     for name, content, message in [
         ("g.graphml", b"<graphml", "not valid GraphML"),
+        ("g.graphml", nested_groups(2000), "nested too deeply"),
         ("g.json", b"[1]", "needs 'nodes'"),
         (
             "g.json",
