@@ -71,7 +71,7 @@ class IndexJob(Job):
             result.save(folder / "index.zarr")
             portraits = [shape.portrait for shape in result.shapes]
             facts = run_facts(run, "Index of", gallery.inputs.source)
-            (folder / "report.html").write_bytes(index_report(result.views, portraits, **facts))
+            run.report = partial(index_report, result.views, portraits, **facts)
             lines = [
                 f"Indexed {_count(len(result), 'view')} of {_count(len(result.objects), 'object')}."
             ]
@@ -130,7 +130,7 @@ class RecognizeJob(MatchingJob):
 
             (folder / "recognition.json").write_bytes(write_recognitions(results))
             facts = run_facts(run, "Recognition in", inputs.source)
-            (folder / "report.html").write_bytes(recognition_report(results, **facts))
+            run.report = partial(recognition_report, results, **facts)
             return _summary(results)
 
         files = "recognition.json", "report.html"

@@ -2,6 +2,7 @@ import csv
 import json
 import shutil
 from pathlib import Path
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
@@ -220,3 +221,15 @@ def test_names_stay_text_in_the_report(indexed, queries, tmp_path):
         assert page.locator("img").count() == 0
         page.goto((indexed / "out" / "report.html").as_uri())
         assert page.locator("#cards figure").count() == 12
+
+
+def test_a_failed_report_loses_no_matches(indexed, queries, tmp_path, cli, monkeypatch):
+    out = tmp_path / "out"
+    arguments = "recognize", indexed / "out" / "index.zarr", queries, "-o", out
+    with monkeypatch.context() as patch:
+        failing = Mock(side_effect=MemoryError)
+        patch.setattr("partgraph.data.report.recognition.recognition_report", failing)
+        status, said = cli(*arguments)
+    assert status == 1 and "report.html could not be made" in said
+    assert len(read(out / "recognition.json")) == 2 and not (out / "report.html").exists()
+    assert cli(*arguments)[0] == 0 and (out / "report.html").exists()
