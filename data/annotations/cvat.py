@@ -10,6 +10,7 @@ import numpy as np
 from partgraph.core import boxes
 from partgraph.core.annotation import Annotation
 from partgraph.core.arrays import Array
+from partgraph.core.errors import UnreadableFile
 from partgraph.data.annotations.marked import NOT_PLACED, ImageAnnotations, faults_in, tidy
 from partgraph.data.annotations.shapes import Shape, in_order, join_shapes, turned_box, with_shapes
 from partgraph.data.files.text import to_number
@@ -38,6 +39,8 @@ def cvat_annotations(root: Element, name: str) -> list[ImageAnnotations]:
             folder = f"{name.rpartition('/')[0]}/images"
             folders = f"{folder}/{image.get('subset', 'default')}", folder
             said.append(replace(entry, places=tuple(f"{at}/{entry.paths[0]}" for at in folders)))
+    if len({track.get("task_id") for track in root.iterfind("track")}) > 1:
+        raise UnreadableFile(name, "it has tracks of several tasks; export one task on its own")
     frames: dict[int, list[Drawn]] = defaultdict(list)
     for number, track in enumerate(root.iterfind("track"), 1):
         with faults_in(name, f"track {number}", "CVAT"):

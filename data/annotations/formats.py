@@ -35,6 +35,8 @@ def read_source(path: str, may_name: Callable[[Collection[str]], bool]) -> list[
             YOLO label is opened only then.
     """
     describe: Describe = functools.cache(lambda folder: yolo_sets.find_description(folder, path))
+    if path.lower().endswith(".zip") and locations.is_file(path):
+        raise UnreadableFile(path, "this is an archive; unpack it, and give the folder")
     if path.lower().endswith((".yaml", ".yml")):
         description = yolo_sets.read_description(path)
         files = yolo_sets.label_files(path, description) or _files_in(posixpath.dirname(path))

@@ -2,7 +2,8 @@
 
 import math
 import re
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 from urllib.parse import unquote
@@ -68,7 +69,7 @@ def is_export(document: list[Any]) -> bool:
     first = document[0] if document else None
     if not isinstance(first, dict):
         return False
-    return bool(first.keys() & {"annotations", "annotation_id", "id"} and _image_path(first))
+    return bool(first.keys() & {"annotations", "annotation_id", "id"} and _image_paths(first))
 
 
 def label_studio_annotations(tasks: list[Any], name: str) -> list[ImageAnnotations]:
@@ -76,9 +77,7 @@ def label_studio_annotations(tasks: list[Any], name: str) -> list[ImageAnnotatio
     said: dict[Any, ImageAnnotations] = {}
     for number, task in enumerate(tasks, 1):
         with faults_in(name, f"task {number}", FORMAT):
-            if not (path := _image_path(task)):
-                raise ValueError("it names no image")
-            for regions in _annotations(task):
+            for path, regions in _by_image(task):
                 entry = _image(name, path, regions)
                 if earlier := said.get(key := (str(task.get("id", number)), path)):
                     superseded = [*entry.left_out, "an earlier annotation of the same task"]
@@ -88,11 +87,30 @@ def label_studio_annotations(tasks: list[Any], name: str) -> list[ImageAnnotatio
     return list(said.values())
 
 
-def _image_path(task: dict[str, Any]) -> str:
+def _image_paths(task: dict[str, Any]) -> dict[str, str]:
     data = task["data"] if isinstance(task.get("data"), dict) else task
-    texts = [value for value in (data.get("image"), *data.values()) if isinstance(value, str)]
-    images = (text for text in texts if has_suffix(base_name(plain_name(text)), IMAGE_SUFFIXES))
-    return next(images, "")
+    return {
+        key: value
+        for key, value in data.items()
+        if isinstance(value, str) and has_suffix(base_name(plain_name(value)), IMAGE_SUFFIXES)
+    }
+
+
+def _by_image(task: dict[str, Any]) -> Iterator[tuple[str, list[dict[str, Any]]]]:
+    """Each annotation's regions on each image. A task may show several, each under its name."""
+    if not (paths := _image_paths(task)):
+        raise ValueError("it names no image")
+    first, *others = set(paths.values())
+    usual = paths.get("image") if others else first
+    for regions in _annotations(task):
+        targets = {region.get("to_name") for region in regions}
+        own = defaultdict(list)
+        for region in regions:
+            path = paths.get(region.get("to_name", ""), usual)
+            if not path or (others and len(targets) > 1 and region.get("to_name") not in paths):
+                raise ValueError(f"a mark could be on any of its images, {', '.join(paths)}")
+            own[path].append(region)
+        yield from own.items()
 
 
 def _annotations(task: dict[str, Any]) -> list[list[dict[str, Any]]]:

@@ -14,13 +14,9 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
-import numpy as np
-from PIL import Image
-
-from partgraph.core.arrays import Array
 from partgraph.core.errors import UnreadableFile
-from partgraph.core.picture import Picture
 from partgraph.data.annotations import label_studio
+from partgraph.data.annotations.copies import DECODED_SIDE, Original, Thumbnail
 from partgraph.data.annotations.marked import ImageAnnotations
 from partgraph.data.annotations.yolo_sets import SPLIT
 from partgraph.data.files import locations
@@ -36,17 +32,11 @@ from partgraph.data.files.names import (
     printable,
     stem,
 )
-from partgraph.data.files.text import read_file
-from partgraph.data.inputs.images import decode_image
-from partgraph.data.inputs.items import content_digest
 from partgraph.data.inputs.listing import Inputs
 from partgraph.data.inputs.sources import Source
 
-THUMBNAIL_SIDE, MAX_DIFFERENCE = 32, 16
-"""Two files show one picture if no pixel of such thumbnails differs by more grey levels. That
-allows for recompression and resizing, and not for an object that has moved."""
-
 _BY_NAME, _BY_CONTENT, _BY_PLACE = range(3)
+_THUMBNAILS_KEPT = 4096
 
 Folders = tuple[str, ...]
 """The folders of a path, from the file outwards."""
@@ -61,20 +51,6 @@ class _Claim:
     strength: tuple[int, ...]
 
 
-class _Original:
-    """The image that a label was drawn on, outside the input. If unreadable, it proves nothing."""
-
-    def __init__(self, location: str) -> None:
-        self._location, self._content = location, b""
-        with contextlib.suppress(UnreadableFile):
-            self._content = read_file(location)
-        self.digest = content_digest([self._content])
-
-    @functools.cached_property
-    def thumbnail(self) -> Array:
-        return _thumbnail(decode_image(self._content, self._location, 8 * THUMBNAIL_SIDE))
-
-
 class Pairing:
     """Pairs annotations with the input's images. Without `inputs`, only their names are known."""
 
@@ -84,7 +60,7 @@ class Pairing:
         self._files = {one.name: one.file for one in items if one.file and one.frame is None}
         self._real = functools.cache(_real_folder)
         self._images_in = functools.cache(_images_in)
-        self._thumbnail = functools.cache(self._thumbnail_of)
+        self._thumbnail = functools.lru_cache(_THUMBNAILS_KEPT)(self._thumbnail_of)
         self._by_place = {self._resolved(f.location): name for name, f in self._files.items()}
         self._folder_names = {folder for name in names for folder in path_parts(name)[1:]}
 
@@ -151,7 +127,7 @@ class Pairing:
         images = {image for fitting in fits.values() for image in fitting}
         if not images or (only is not None and not any(image in only for image in images)):
             return None
-        original = _Original(own) if own else None
+        original = Original(own) if own else None
         evidence = {image: self._evidence(said, original, image, known) for image in images}
         claims, doubt = [], None
         for path, fitting in fits.items():
@@ -223,7 +199,7 @@ class Pairing:
         return f"{self._real(folder)}/{file}"
 
     def _evidence(
-        self, said: ImageAnnotations, original: _Original | None, image: str, known: set[Folders]
+        self, said: ImageAnnotations, original: Original | None, image: str, known: set[Folders]
     ) -> int | None:
         """How sure it is that an entry is about an image whose name fits; None if it is not."""
         if original and (file := self._files.get(image)) and original.digest == file.digest:
@@ -233,13 +209,12 @@ class Pairing:
             return None
         with contextlib.suppress(UnreadableFile):
             if original:
-                difference = np.abs(original.thumbnail - self._thumbnail(image)).max()
-                return _BY_NAME if difference <= MAX_DIFFERENCE else None
+                return _BY_NAME if original.thumbnail.matches(self._thumbnail(image)) else None
         return _BY_NAME
 
-    def _thumbnail_of(self, image: str) -> Array:
+    def _thumbnail_of(self, image: str) -> Thumbnail:
         assert self._inputs is not None
-        return _thumbnail(Source(self._inputs.named(image)).picture(8 * THUMBNAIL_SIDE))
+        return Thumbnail.of(Source(self._inputs.named(image)).picture(DECODED_SIDE))
 
     def _folders_of(self, image: str) -> Folders:
         file = self._files.get(image)
@@ -264,7 +239,8 @@ class Pairing:
             (ours[depth], *above) in known
             or (within_input and theirs[depth] in self._folder_names)
             or (their_split and our_split and (within_input or one_set))
-            or (their_split and one_set and above[:1] == ("images",))
+            or (one_set and above[:1] == ("images",))
+            or above[:1] == ours[depth + 1 : depth + 2] == ("labeled-data",)  # DeepLabCut's videos.
         )
 
 
@@ -321,10 +297,3 @@ def _images_in(folder: str) -> dict[str, list[str]]:
         images[name].append(name)
         images[f"{stem(name)}.*"].append(name)
     return images
-
-
-def _thumbnail(picture: Picture) -> Array:
-    grey = Image.fromarray(picture.pixels).convert("L")
-    return np.asarray(
-        grey.resize((THUMBNAIL_SIDE, THUMBNAIL_SIDE), Image.Resampling.BILINEAR), np.int16
-    )

@@ -24,6 +24,8 @@ from partgraph.data.files.names import base_name, printable, stem
 from partgraph.data.files.text import to_number
 
 _CORNERS = ("xmin", "ymin", "xmax", "ymax")
+_POINTS = ("point", "keypoints")
+"""Tags that VOC's variants add to an object, each in a way of its own."""
 
 
 def voc_annotations(root: Element, name: str) -> ImageAnnotations:
@@ -33,15 +35,18 @@ def voc_annotations(root: Element, name: str) -> ImageAnnotations:
     # CVAT and Label Studio sign their files, and count from 0.
     by_cvat = _text(root, "source/annotation") == _text(root, "source/image") == "Unknown"
     origin = 0 if by_cvat or _text(root, "owner/name") == "Label Studio" else 1
-    objects = []
+    objects, left_out = [], []
     for number, element in enumerate(root.iterfind("object"), 1):
         with faults_in(name, f"object {number}", "VOC"):
-            objects.append(_object(element, origin, (width, height)))
+            if _text(element, "deleted") != "1":  # LabelMe's own XML keeps what was erased.
+                objects.append(_object(element, origin, (width, height)))
+                left_out += [f"an object's <{one.tag}>" for one in element if one.tag in _POINTS]
     file = _text(root, "filename").replace("\\", "/")
     folder = "" if by_cvat else _text(root, "folder")  # CVAT's is the start of the file's name.
     hints = tuple(filter(None, (_text(root, "path"), folder and f"{folder}/{file}")))
     above = posixpath.dirname(posixpath.dirname(name))
-    unboxed = by_cvat and _text(root, "segmented") == "1"
+    if by_cvat and _text(root, "segmented") == "1":
+        left_out.append("a mask in SegmentationObject (CVAT's COCO export has those)")
     return ImageAnnotations(
         "Pascal VOC",
         name,
@@ -50,7 +55,7 @@ def voc_annotations(root: Element, name: str) -> ImageAnnotations:
         (width, height),
         places=(*_places(name, file), *(posixpath.join(above, hint) for hint in hints)),
         hints=hints,
-        left_out=["a mask in SegmentationObject (CVAT's COCO export has those)"] * unboxed,
+        left_out=left_out,
     )
 
 

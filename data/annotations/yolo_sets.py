@@ -106,6 +106,8 @@ def read_description(name: str) -> Description:
         root, *splits = (path.replace("\\", "/") for path in (document.get("path", ""), *splits))
     with faults_in(name, "names", "YOLO"):
         classes = {int(number): label.strip() for number, label in _pairs(document.get("names"))}
+    with faults_in(name, "nc", "YOLO"):  # A set may count its classes, and not name them.
+        classes = classes or ({0: ""} if int(document.get("nc") or 0) else {})
     with faults_in(name, "kpt_shape", "YOLO"):
         count, width = map(int, document.get("kpt_shape") or (0, 0))
     with faults_in(name, "kpt_names", "YOLO"):

@@ -82,6 +82,31 @@ def test_a_copy_is_marked_even_if_converted_or_resized(marked, copy):
     assert marked(files, "photos", "set") == ["day/1.jpg"]
 
 
+def test_frames_of_a_fixed_camera_differ_by_one_small_object(marked):
+    frames = [chart(1280, 960) // 2 for _ in range(2)]
+    for number, frame in enumerate(frames):
+        frame[500:512, 300 + 200 * number :][:, :12] += 100
+    files = {"set/1.png": saved(frames[0]), "set/1.txt": LABEL}
+    files |= {f"photos/{n}/1.jpg": saved(frame, "JPEG") for n, frame in enumerate(frames)}
+    assert marked(files, "photos", "set") == ["0/1.jpg"]
+    with pytest.raises(InputError, match="another image"):
+        marked({}, "photos/1", "set")
+
+
+@pytest.mark.parametrize(
+    "input, path, text",
+    [
+        ("set/images/day2", "set/labels/day1/1.txt", LABEL),
+        ("a/labeled-data/day2", "t.csv", "bodyparts,a,a\ncoords,x,y\nlabeled-data/day1/1.jpg,5,5"),
+    ],
+)
+def test_a_label_of_the_next_folder_is_not_used_even_if_its_image_is_gone(
+    marked, input, path, text
+):
+    with pytest.raises(InputError, match="which is another image than the input's"):
+        marked({f"{input}/1.jpg": A, path: text}, input, path)
+
+
 def test_the_picture_chooses_between_namesakes(marked):
     files = {"photos/x/1.jpg": A, "photos/y/1.jpg": B, "set/1.jpg": B, "set/1.txt": LABEL}
     assert marked(files, "photos", "set") == ["y/1.jpg"]

@@ -97,6 +97,18 @@ def test_masks_that_cvat_keeps_out_of_voc_are_named(read, caplog):
     assert "a mask in SegmentationObject" in caplog.text
 
 
+def test_erased_objects_are_no_marks_and_unread_points_are_named(read, caplog):
+    erased = f"<object><name>cat</name><deleted>1</deleted>{bndbox(1, 1, 9, 9)}</object>"
+    xml = voc(head=erased, inside="<point><x>30</x><y>20</y></point>")
+    check(read({"a.xml": xml}).objects, ("duck", BOX, {}))
+    assert "an object's <point> on a.jpg" in caplog.text
+
+
+def test_outlines_of_classes_that_are_only_counted(read):
+    files = {"a.txt": "0 0.1 0.1 0.4 0.1 0.4 0.5 0.1 0.5", "data.yaml": "nc: 2"}
+    check(read(files).objects, ("class 0", BOX, {}))
+
+
 def test_yolo_as_cvat_and_label_studio_write_it(read):
     files = {"cvat/obj_train_data/a.txt": "0 0.25 0.3 0.3 0.4", "cvat/obj.names": "duck"}
     for path in ("cvat", None):
@@ -190,6 +202,19 @@ def test_label_studios_own_json(read, caplog, value):
     assert "an earlier annotation of the same task on a.jpg" in caplog.text
 
 
+def two_images(*targets):
+    box = {"x": 10, "y": 10, "width": 30, "height": 40, "original_width": 200}
+    results = [{"to_name": name, "value": box, "original_height": 100} for name in targets]
+    data = {"image": "a.jpg", "after": "left/b.jpg"}
+    return [{"id": 1, "data": data, "annotations": [{"result": results}]}]
+
+
+def test_a_label_studio_task_of_two_images_marks_each_by_its_name(read):
+    found = read({"export.json": two_images("after", "image", "after")}).objects
+    assert [one.image for one in found] == ["left/b.jpg", "left/b.jpg", "a.jpg"]
+
+
+TWO_TASKS = '<annotations><track task_id="1"/><track task_id="2"/></annotations>'
 DEEPLABCUT = "scorer,me,me,me,me\nbodyparts,tail,tail,snout,snout\ncoords,x,y,x,y\n"
 
 
@@ -228,6 +253,9 @@ def test_deeplabcut_with_several_animals(read, caplog):
         ({"t.csv": "scorer,me\nbodyparts,a,a\na.jpg,1,2"}, "needs a row of bodyparts, then of"),
         ({"a.xml": '<annotations><image name="a.jpg"><box/></image></annotations>'}, "no 'xtl'"),
         ({"c.json": coco({"bbox": [], "segmentation": {"counts": [1]}})}, "1 has no 'size'"),
+        ({"export.json": two_images("one", "two")}, "task 1: a mark could be on any of its"),
+        ({"a.xml": TWO_TASKS}, "tracks of several tasks"),
+        ({"task.zip": b"PK"}, "unpack it"),
         ({"d.yaml": "names: [[duck]]"}, "names is not laid out as YOLO requires"),
         ({"d.yaml": "names: duck"}, "names: it must be a list"),
         ({"a.txt": "0 0 0 1 1 30 40", "classes.txt": "duck"}, "coordinates are shares"),
