@@ -10,7 +10,7 @@ from PIL import ExifTags, Image
 from partgraph.core.arrays import Array
 from partgraph.core.errors import InputError, UnreadableFile
 from partgraph.core.picture import Picture
-from partgraph.data.files.names import has_suffix
+from partgraph.data.files.names import IMAGE_SUFFIXES, has_suffix
 from partgraph.data.inputs import decoders, tiff
 from partgraph.data.inputs.contrast import stretch
 from partgraph.data.inputs.decoders import check_pixels, opened
@@ -22,17 +22,13 @@ VERSION = 1
 TIFF_RULE, PNM_RULE, XMP_RULE, CONTRAST_RULE = "tiff 1", "pnm 1", "xmp 1", "contrast 1"
 """Each is in the keys of only the files that it applies to. Raise its number when it changes."""
 
-MAX_FILE_BYTES, MAX_PIXELS = decoders.MAX_FILE_BYTES, decoders.MAX_PIXELS
+MAX_PIXELS = decoders.MAX_PIXELS
 WORKING_SIDE = 1600
 """The longest side that pictures keep: enough for a second look at a small object."""
 
 LIGHT = 220
 """Artwork lighter than this on average would vanish on white, so it is laid on black."""
 
-SUFFIXES = frozenset(
-    {".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".tif", ".tiff", ".webp", ".avif", ".heic", ".heif"}
-    | {".hif", ".bmp", ".gif", ".jp2", ".pbm", ".pgm", ".ppm", ".pnm"}
-)
 _XMP_TURN = re.compile(rb'tiff:Orientation(="|>)[2-8]')
 _XMP_PACKED = (b"iTXtXML:com.adobe.xmp\0\1", b"zTXtXML:com.adobe.xmp")
 _TURNED, _SIDEWAYS = range(2, 9), range(5, 9)
@@ -40,7 +36,7 @@ _TURNED, _SIDEWAYS = range(2, 9), range(5, 9)
 
 def is_image_name(name: str) -> bool:
     """Whether this path within a folder is an image, and not a system's stray file."""
-    return has_suffix(name, SUFFIXES)
+    return has_suffix(name, IMAGE_SUFFIXES)
 
 
 def special_rules(start: bytes, whole: bool) -> tuple[str, ...]:

@@ -14,8 +14,9 @@ from partgraph.data.annotations.labels import Labels
 from partgraph.data.annotations.table import write_detection_table, write_node_table
 from partgraph.data.files import locations
 from partgraph.data.files.text import read_file, read_json
+from partgraph.data.inputs.decoders import MAX_FILE_BYTES
 from partgraph.data.inputs.graphs import node_ids, pattern_graphml
-from partgraph.data.inputs.images import MAX_FILE_BYTES, WORKING_SIDE
+from partgraph.data.inputs.images import WORKING_SIDE
 from partgraph.data.inputs.items import File, content_digest
 from partgraph.data.inputs.video import read_frames, scan_video
 from partgraph.data.store.outputs import EXPORT_MARKER, Changes, Outputs

@@ -114,7 +114,7 @@ def test_limits_are_checked_before_decoding():
     with pytest.raises(UnreadableFile, match="over the limit of 256 megapixels"):
         decode_image(bytes(content), "huge.png")
     with pytest.raises(UnreadableFile, match="over the limit"):
-        decoders.check_file_size(images.MAX_FILE_BYTES + 1, "huge.tif")
+        decoders.check_file_size(decoders.MAX_FILE_BYTES + 1, "huge.tif")
 
 
 def test_the_largest_phone_photographs_are_within_the_limit():

@@ -8,7 +8,7 @@ import pytest
 from samples import chart, distance, film, saved
 
 from partgraph.core.errors import InputError, PartgraphError
-from partgraph.data.inputs import images, video
+from partgraph.data.inputs import decoders, video
 from partgraph.data.inputs.listing import scan
 from partgraph.data.inputs.sources import Source, pictures, sources
 from partgraph.data.store.outputs import EXPORT_MARKER, Outputs
@@ -70,7 +70,7 @@ def test_exports_and_results_that_were_set_aside_are_not_input(tmp_path):
 
 def test_a_file_over_the_limit_is_skipped_unread(tmp_path):
     with open(write(tmp_path, "a.png") / "huge.png", "wb") as file:
-        file.truncate(images.MAX_FILE_BYTES + 1)
+        file.truncate(decoders.MAX_FILE_BYTES + 1)
     inputs = scan(tmp_path)
     assert inputs.names == ["a.png"] and "over the limit" in inputs.skipped["huge.png"]
 
