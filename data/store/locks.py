@@ -1,10 +1,11 @@
 """Locks on files, which the system drops when their process dies."""
 
 import contextlib
-import sys
-import tempfile
+import errno
 from collections.abc import Callable, Iterator
 from pathlib import Path
+
+_NO_LOCKS = errno.ENOLCK, errno.ENOSYS, errno.EOPNOTSUPP
 
 
 @contextlib.contextmanager
@@ -15,30 +16,16 @@ def locked(path: Path, waiting: Callable[[], None] = lambda: None) -> Iterator[b
     """
     import filelock
 
-    if not _has_locks(path.parent):
-        yield False
-        return
-    lock = filelock.FileLock(path, is_singleton=True)
+    lock = filelock.FileLock(path, is_singleton=True, fallback_to_soft=False)
     try:
         lock.acquire(blocking=False)
     except filelock.Timeout:
         waiting()
         lock.acquire()
+    except OSError as error:
+        if error.errno not in _NO_LOCKS:
+            raise
     try:
-        yield True
+        yield lock.is_locked
     finally:
         lock.release()
-
-
-def _has_locks(folder: Path) -> bool:
-    """Some releases of filelock take a refusal for a rival, and wait for ever, so ask first."""
-    if sys.platform == "win32":
-        return True
-    import fcntl
-
-    with tempfile.TemporaryFile(dir=folder) as unshared:
-        try:
-            fcntl.flock(unshared, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except OSError:
-            return False
-    return True

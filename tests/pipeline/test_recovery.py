@@ -1,5 +1,6 @@
 """A fault that passes leaves no trace, and OUT never holds results that do not belong together."""
 
+import errno
 import shutil
 import threading
 from unittest.mock import Mock
@@ -73,7 +74,7 @@ def test_detect_leaves_in_out_only_the_model_that_made_its_detections(scenes, ou
 
 
 def test_a_run_says_so_where_it_cannot_lock(scenes, out, cli, monkeypatch):
-    monkeypatch.setattr("partgraph.data.store.locks._has_locks", lambda folder: False)
+    monkeypatch.setattr("fcntl.flock", Mock(side_effect=OSError(errno.ENOLCK, "No locks")))
     code, said = cli("mine", scenes, "-o", out, *planted.options())
     assert code == 0 and "cannot be locked" in said
 
