@@ -1,7 +1,12 @@
 """Keeps Ultralytics off the network, and out of the user's own settings."""
 
 import os
+import sys
 import tempfile
 
 _SETTINGS = tempfile.TemporaryDirectory()
 os.environ |= {"YOLO_OFFLINE": "1", "YOLO_AUTOINSTALL": "0", "YOLO_CONFIG_DIR": _SETTINGS.name}
+
+# Ultralytics installs torchvision, which cannot be imported beside a CPU build of PyTorch from
+# another source. Nothing here needs it, but transformers imports it if it is found.
+sys.modules["torchvision"] = None

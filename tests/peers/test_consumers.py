@@ -141,7 +141,7 @@ def test_datumaro_reads_coco(tmp_path, task):
     points = [
         one for one in loaded.get("a", "default").annotations if isinstance(one, datumaro.Points)
     ]
-    assert ([70, 10] in [one.points for one in points]) == (task == "person_keypoints")
+    assert ([70, 10] in [one.points[:2] for one in points]) == (task == "person_keypoints")
 
 
 def test_pycocotools(tmp_path):

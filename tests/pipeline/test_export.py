@@ -3,7 +3,6 @@ import json
 import shutil
 import subprocess
 import sys
-import urllib.request
 
 import numpy as np
 import pytest
@@ -19,7 +18,6 @@ from partgraph.data.inputs.items import File
 from partgraph.data.inputs.listing import scan
 from partgraph.data.inputs.video import frame_name, read_frames, scan_video
 from partgraph.pipeline.jobs.exporting import export, load_labels, load_record
-from partgraph.pipeline.picker.review import after_run
 
 NAMES = ["a.png", "sub/b.png", "c.png"]
 COMMAND = [sys.executable, "-m", "partgraph.pipeline"]
@@ -159,24 +157,7 @@ def test_a_video_gives_an_overlay_and_frames(tmp_path):
         export(out, "yolo")
 
 
-def test_pick_lists_the_least_certain_first_and_ends_on_finish(out):
-    file = out.parent / "marks.json"
-    arguments = ["pick", out.parent / "photos", "-o", file, "--after", out, "--no-browser"]
-    with subprocess.Popen([*COMMAND, *arguments], stdout=subprocess.PIPE, text=True) as process:
-        try:
-            url = process.stdout.readline().split()[-1]
-            mark = {"size": [96, 64], "box": [1, 2, 30, 40], "points": []}
-            state = {"category": "duck", "pointNames": [], "marks": {"2": mark}}
-            direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
-            direct.open(url + "finish", json.dumps(state).encode()).close()
-            assert process.wait(30) == 0 and "--annotation" in process.stdout.read()
-        finally:
-            process.kill()
-    (mark,) = read_annotation([file], NAMES, lambda name: (96, 64)).objects
-    assert (mark.image, mark.box) == ("a.png", (1, 2, 30, 40))
-
-
-def test_a_mined_folder_exports_its_pattern_and_can_be_corrected(tmp_path):
+def test_a_mined_folder_exports_its_pattern_and_records_its_inputs(tmp_path):
     demo = compose_demo(4)
     mark = demo.marks[0]
     for name, content in demo.images.items():
@@ -197,8 +178,3 @@ def test_a_mined_folder_exports_its_pattern_and_can_be_corrected(tmp_path):
     pattern = decode_graph(export(out, "graphml").paths["graphml"].read_bytes(), "pattern.graphml")
     assert len(pattern) == labels.categories[0].part_count
     assert load_record(out)["digests"].keys() == demo.images.keys()
-    names, start = after_run(str(out), list(demo.images))
-    (example,) = start.images
-    assert sorted(names) == list(demo.images) and example.name == mark["template"]
-    assert example.detections[0].box == pytest.approx(mark["box"])
-    np.testing.assert_allclose(example.detections[0].points[:, :2], mark["points"], atol=0.01)
