@@ -60,5 +60,5 @@ $(PEERS)/bin/python:
 	$(PYTHON) -m venv $(PEERS)
 
 $(PEERS)/tools: pyproject.toml | $(PEERS)/bin/python
-	$(PEERS)/bin/pip install -q -e ".[peers]"
+	$(PEERS)/bin/pip install -q --no-compile -e ".[peers]"
 	touch $@

@@ -40,6 +40,21 @@ def tiff(samples, **options):
     return file.getvalue()
 
 
+def retagged(content, tag, change):
+    file = io.BytesIO(content)
+    found = tifffile.TiffFile(file).pages.first.tags[tag]
+    found.overwrite(change(found.value))
+    return file.getvalue()
+
+
+def of_few_bits(values, bits, **options):
+    """The highest bits of each 16-bit value. Older releases of tifffile cannot write these."""
+    rows = np.unpackbits(values[..., None].astype(">u2").view(np.uint8), axis=2)[..., :bits]
+    content = tiff(np.packbits(rows.reshape(len(rows), -1), axis=1), **options)
+    content = retagged(content, "BitsPerSample", lambda _: bits)
+    return retagged(content, "ImageWidth", lambda _: values.shape[1])
+
+
 def png_with(key, text, packed=True):
     info = PngImagePlugin.PngInfo()
     info.add_itxt(key, text, zip=packed)
@@ -81,7 +96,7 @@ def test_an_inverted_tiff_is_shown_as_a_viewer_shows_it(stored):
 
 
 def test_tiffs_of_few_bits_palettes_and_other_colour_spaces():
-    assert np.array_equal(pixels(tiff(GREY >> 4, bitspersample=4))[..., 0], (GREY >> 4) * 17)
+    assert np.array_equal(pixels(of_few_bits(DEEP[..., 0], 4))[..., 0], (GREY >> 4) * 17)
     fax = saved(GREY > 99, "TIFF", compression="group4")
     assert np.array_equal(pixels(fax)[..., 0], (GREY > 99) * 255)
     palette = Image.fromarray(CLEAN).quantize()
@@ -102,22 +117,13 @@ def test_declared_alpha_is_transparency():
     assert (straight[3, 3, 0], weighted[3, 3, 0]) == (177, 227)
 
 
-def retagged(content, tag, change):
-    file = io.BytesIO(content)
-    found = tifffile.TiffFile(file).pages.first.tags[tag]
-    found.overwrite(change(found.value))
-    return file.getvalue()
-
-
 def sparse():
     whole = tiff(CLEAN, compression="lzw", predictor=True, tile=(32, 96))
     return retagged(whole, "TileByteCounts", lambda counts: (counts[0], 0))
 
 
 def twelve_bits():
-    rows = np.unpackbits(DEEP[..., :1].astype(">u2").view(np.uint8), axis=2)[..., :12]
-    content = tiff(np.packbits(rows.reshape(len(rows), -1), axis=1), compression="lzw")
-    return retagged(retagged(content, "BitsPerSample", lambda _: 12), "ImageWidth", lambda _: 96)
+    return of_few_bits(DEEP[..., 0], 12, compression="lzw")
 
 
 def test_lzw_with_missing_tiles_or_twelve_bits():
