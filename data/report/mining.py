@@ -16,14 +16,7 @@ from markupsafe import Markup
 from partgraph.core.arrays import Array, Box
 from partgraph.core.detected import VISIBLE, Detection
 from partgraph.core.picture import Picture
-from partgraph.data.annotations.labels import (
-    Category,
-    LabelledImage,
-    Labels,
-    flagged,
-    keypoints,
-    least_certain,
-)
+from partgraph.data.annotations.labels import Category, LabelledImage, Labels, flagged, keypoints
 from partgraph.data.files.locations import is_url
 from partgraph.data.files.names import printable
 from partgraph.data.report import charts, page
@@ -35,6 +28,7 @@ from partgraph.data.report.drawing import (
     neighbours,
     part_colours,
 )
+from partgraph.data.report.quality import Estimates, describe_changes, estimate_rows
 
 PAGE = 40
 """Images shown at a time. The first page of each of three lists is embedded."""
@@ -79,7 +73,9 @@ def mining_report(
     skipped: Sequence[Any] = (),
     settings: Mapping[str, Any] | None = None,
     link: str | None = None,
-    facts: Mapping[str, Any] | None = None,
+    least_certain: Sequence[Mapping[str, Any]] | None = None,
+    estimates: Estimates | None = None,
+    changes: Mapping[str, int] | None = None,
 ) -> bytes:
     """The page, as UTF-8.
 
@@ -88,17 +84,20 @@ def mining_report(
         templates: By the names of their classes.
         stages, skipped, settings: Those parts of `run.json`.
         link: The input folder's URL from the page, as `page.folder_link` gives it.
-        facts: The rest of `run.json`, for its `least_certain`, `estimates` and `changes`.
+        least_certain: As in `run.json`. By default, the images nearest the threshold come first.
+        estimates, changes: As in `run.json`.
     """
-    images, templates, facts = labels.images, templates or {}, facts or {}
+    images, templates = labels.images, templates or {}
     numbers = {image.name: number for number, image in enumerate(images)}
-    doubts = {numbers[d["file"]]: d for d in facts.get("least_certain", ()) if d["file"] in numbers}
+    ranking = [one for one in least_certain or () if one["file"] in numbers]
+    reasons = {numbers[one["file"]]: one.get("reason") for one in ranking}
     scores = np.array([image.score for image in images])
     found = np.array([bool(image.detections) for image in images], bool)
     best_first = np.argsort(-scores, kind="stable")
+    nearest_first = np.argsort(np.abs(scores - threshold), kind="stable")
     lists = {
         "found": best_first[found[best_first]].tolist(),
-        "uncertain": list(dict.fromkeys([*doubts, *least_certain(images, threshold)])),
+        "uncertain": nearest_first.tolist() if least_certain is None else list(reasons),
         "absent": best_first[~found[best_first]].tolist(),
     }
     starts = {name: numbers[one.image] for name, one in templates.items() if one.image in numbers}
@@ -115,14 +114,14 @@ def mining_report(
     for category in labels.categories:
         name = category.name
         objects = {n: ranked[name][n] for n in samples[name] if n in previews}
-        entry = _class(labels, category, objects) | {"images": len(ranked[name]), "pattern": None}
+        entry = _class(labels, category, objects) | {"pattern": None}
         if name in templates:
             entry["pattern"] = _pattern(templates[name], starts.get(name), images)
         classes.append(entry)
     part_counts = [one.part_count for one in labels.categories]
     data = {
         "images": [
-            _entry(one, labels, n in shown, previews.get(n), doubts.get(n, {}).get("reason"))
+            _entry(one, labels, n in shown, previews.get(n), reasons.get(n))
             for n, one in enumerate(images)
         ],
         "lists": lists,
@@ -144,8 +143,8 @@ def mining_report(
         timeline=_timeline(images, scores) if labels.kind == "frame" else None,
         progress=_progress(labels, templates),
         command=None if labels.kind == "graph" else _pick_command(settings or {}),
-        estimates=_estimates(facts.get("estimates") or {}),
-        changes=", ".join(f"{n:,} {kind}" for kind, n in (facts.get("changes") or {}).items()),
+        estimates=estimate_rows(estimates),
+        changes=describe_changes(changes),
         stages=stages,
         skipped=skipped,
         settings=[
@@ -162,22 +161,13 @@ def _pick_command(settings: Mapping[str, Any]) -> str | None:
     return shlex.join(["partgraph", "pick", source, "--after", str(output)])
 
 
-def _estimates(estimates: Mapping[str, Mapping[str, Any]]) -> list[list[str]]:
-    def share(value: float | None) -> str:
-        return "too few marks to tell" if value is None else f"{value:.0%}"
-
-    return [
-        [name, share(one["precision"]), share(one["recall"]), f"{one['marks']:,}"]
-        for name, one in estimates.items()
-    ]
-
-
 def _best_of_each_class(labels: Labels) -> dict[str, dict[int, Detection]]:
-    """For each class, its best object in each image, by the image's number and best first."""
+    """For each class and image, the best object that shows a point or a part. Best come first."""
     best: dict[str, dict[int, Detection]] = {name: {} for name in labels.class_index}
     objects = [(n, one) for n, image in enumerate(labels.images) for one in image.detections]
     for number, one in sorted(objects, key=lambda pair: -pair[1].score):
-        best[one.category].setdefault(number, one)
+        if number not in best[one.category] and (keypoints(one)[:, 2] == VISIBLE).any():
+            best[one.category][number] = one
     return best
 
 
@@ -241,7 +231,8 @@ def _object(
 
 
 def _class(labels: Labels, category: Category, samples: Mapping[int, Detection]) -> dict[str, Any]:
-    objects = [one for i in labels.images for one in i.detections if one.category == category.name]
+    by_image = [[o for o in i.detections if o.category == category.name] for i in labels.images]
+    objects = [one for found in by_image for one in found]
     seen = [keypoints(one)[:, 2] == VISIBLE for one in objects]
     return {
         "name": printable(category.name),
@@ -249,13 +240,13 @@ def _class(labels: Labels, category: Category, samples: Mapping[int, Detection])
         "pointNames": [printable(name) for name in category.point_names],
         "partCount": category.part_count,
         "objects": len(objects),
+        "images": sum(map(bool, by_image)),
         "marked": sum(one.source == "user" for one in objects),
         # For each point and then each part, the share of the objects on which it is seen.
         "shares": np.mean(seen, axis=0).round(3).tolist() if seen else [],
         "samples": [
             {"image": number, "box": _rows(np.array(one.box)), "keypoints": _rows(keypoints(one))}
             for number, one in samples.items()
-            if category.keypoint_names
         ],
     }
 

@@ -176,23 +176,23 @@ def test_the_report_leads_to_corrections_and_leaves_the_keys_alone(tmp_path, ope
     facts = {
         "least_certain": [{"file": names[1], "score": 0.8, "reason": MARKUP}],
         "estimates": {"duck": {"precision": 0.914, "recall": None, "marks": 3}},
-        "changes": {"added": 4, "kept": 1},
+        "changes": {"kept": 1000, "added": 4, "removed": 3, "reclassified": 2},
     }
     settings = {"input": str(tmp_path / "my photos"), "output": "/out"}
     content = mining_report(
-        several_classes(names), pictures, title="", threshold=0.5, settings=settings, facts=facts
+        several_classes(names), pictures, title="", threshold=0.5, settings=settings, **facts
     )
     (tmp_path / "report.html").write_bytes(content)
     with open_page(tmp_path / "report.html") as page:
         command = page.text_content("#command")
         assert command == f"partgraph pick '{tmp_path}/my photos' --after /out"
-        assert captions(page, "#doubts")[0] == names[1]
+        assert captions(page, "#doubts") == [names[1]]
         assert page.text_content("#doubts small") == MARKUP
         name = page.locator("#doubts figcaption span").first
         assert name.evaluate("name => name.scrollWidth <= name.clientWidth")
         cells = page.locator("#quality td").all_text_contents()
         assert cells == ["duck", "91%", "too few marks to tell", "3"]
-        assert "4 added, 1 kept" in page.text_content("#changes")
+        assert "4 added, 3 removed, 2 reclassified, 1,000 kept" in page.text_content("#changes")
 
         page.focus("#gallery figure")
         page.keyboard.press("Tab")
