@@ -14,6 +14,7 @@ from partgraph.data.files import locations
 from partgraph.data.files.names import base_name, printable
 from partgraph.data.report import page
 from partgraph.data.report.drawing import class_colour
+from partgraph.data.report.quality import describe_changes, describe_estimate
 from partgraph.pipeline.jobs.exporting import TARGETS
 from partgraph.pipeline.picker.edits import MIN_POINTS, Edit
 from partgraph.pipeline.picker.review import Suggestion
@@ -112,7 +113,7 @@ def _add_state(blueprint: flask.Blueprint, session: Session, identity: str) -> N
         number, review = session.round, session.review
         if review is None:
             return {"round": number}
-        counts = review.counts()
+        counts, estimates = review.counts(), review.record.get("estimates") or {}
         return {
             "round": number,
             "threshold": review.threshold,
@@ -120,8 +121,8 @@ def _add_state(blueprint: flask.Blueprint, session: Session, identity: str) -> N
             "classes": review.classes(),
             "ranking": review.ranking(),
             "counts": [counts.get(name, 0) for name in session.names],
-            "estimates": list((review.record.get("estimates") or {}).items()),
-            "changes": review.record.get("changes"),
+            "estimates": [[name, describe_estimate(one)] for name, one in estimates.items()],
+            "changes": describe_changes(review.record.get("changes")),
         }
 
 

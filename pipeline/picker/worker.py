@@ -1,6 +1,5 @@
 """The one thread that mines and exports for the page. It lives on, so later runs start warm."""
 
-import contextlib
 import queue
 import threading
 import traceback
@@ -29,7 +28,7 @@ class Worker(Progress):
 
     def __init__(self) -> None:
         self.status: dict[str, Any] = {"number": 0, "state": "idle"}
-        self._waiting: queue.SimpleQueue[Callable[[], object] | None] = queue.SimpleQueue()
+        self._waiting: queue.SimpleQueue[Work | None] = queue.SimpleQueue()
         self._stop = threading.Event()
         self._lock = threading.Lock()
         threading.Thread(target=self._serve, name="partgraph-pick", daemon=True).start()
@@ -39,10 +38,6 @@ class Worker(Progress):
         """Whether work that the user asked for is under way."""
         return bool(self.status["state"] == "running")
 
-    def prepare(self, warm_up: Callable[[], object]) -> None:
-        """Do something unseen. If it fails, the work that needs it will fail and say why."""
-        self._waiting.put(warm_up)
-
     def start(self, title: str, work: Work) -> None:
         """Begin, unless other work is under way."""
         with self._lock:
@@ -50,7 +45,7 @@ class Worker(Progress):
                 raise PartgraphError(f"Wait for the {self.status['title'].lower()} to end.")
             self._stop.clear()
             self.status = {"number": self.status["number"] + 1, "title": title, "state": "running"}
-        self._waiting.put(lambda: self._do(work))
+        self._waiting.put(work)
 
     def stop(self) -> None:
         """End the work at its next report of progress. What it has finished is kept."""
@@ -67,12 +62,12 @@ class Worker(Progress):
     def update(self, label: str, done: int, total: int) -> None:
         if self._stop.is_set():
             raise _Stopped("It was stopped from the page.")
-        self.status = self.status | {"stage": label, "done": done, "total": total}
+        note = "" if 0 < total == done else self.status.get("note", "")  # It was about this stage.
+        self.status = self.status | {"stage": label, "done": done, "total": total, "note": note}
 
     def _serve(self) -> None:
-        while task := self._waiting.get():
-            with contextlib.suppress(Exception):
-                task()
+        while work := self._waiting.get():
+            self._do(work)
 
     def _do(self, work: Work) -> None:
         try:

@@ -1,16 +1,17 @@
-// What the user can say about objects, images and classes, each as one edit.
-import { say } from "./dom.js";
+// What the user can say about objects and images, each as one edit.
+import { counted, say } from "./dom.js";
 import { commit } from "./marks.js";
-import { SAME_OBJECT, covers, extent, isFound, objects, overlap, selection } from "./objects.js";
-import { changed, marksOn, state } from "./state.js";
+import { SAME_OBJECT, covers, extent, isFound, isMark, objects, overlap, pointNames, selection } from "./objects.js";
+import { changed, hasResults, marksOn, nameOfClass, state } from "./state.js";
 
-const DEFAULT_CLASS = "object";
+export const DEFAULT_CLASS = "object";
 
-const newKey = () => Math.random().toString(36).slice(2, 12);
+export const newKey = () => Math.random().toString(36).slice(2, 12);
 const setShape = (image, key, value) => ({ kind: "shape", image, key, value });
 const setComplete = (value) => ({ kind: "complete", image: state.shown.name, value });
 const asMark = ({ category, box, points }) => ({ category, box, points, rejected: false });
 const asRejected = (box, category) => ({ category, box, points: {}, rejected: true });
+const tooFew = (points) => new Set(Object.values(points).map(String)).size < state.session.minPoints;
 
 // The changes that mark an object. A mark overrules the rejections under it.
 export function marking(image, object) {
@@ -34,8 +35,6 @@ export function inClass(object, category) {
 
 export function select(key) {
   state.selected = key;
-  const chosen = selection();
-  if (chosen && !chosen.rejected) state.activeClass = chosen.category;
   stopPlacing();
 }
 
@@ -45,20 +44,19 @@ export function stopPlacing() {
   changed("selection");
 }
 
-function withClass() {
-  return state.classes.size ? [state.activeClass, []] : [DEFAULT_CLASS, [{ kind: "class", key: DEFAULT_CLASS, value: DEFAULT_CLASS }]];
-}
+// The change that adds a class, if there is none yet.
+export const firstClass = () => (state.classes.size ? [] : [{ kind: "class", key: DEFAULT_CLASS, value: DEFAULT_CLASS }]);
 
 export function addBox(box) {
-  const [category, first] = withClass(), key = newKey();
-  commit([...first, ...marking(state.shown.name, { key, category, box, points: state.draft })]);
+  const category = state.activeClass ?? DEFAULT_CLASS, key = newKey();
+  commit([...firstClass(), ...marking(state.shown.name, { key, category, box, points: state.draft })]);
   Object.assign(state, { selected: key, draft: {} });
 }
 
 // Saves an object as the user has changed it. One of the model's becomes a mark.
 export function revise(object, revised) {
   const { name } = state.shown;
-  if (!revised.box && new Set(Object.values(revised.points).map(String)).size < state.session.minPoints) {
+  if (!revised.box && tooFew(revised.points)) {
     return say(`An object with no box needs ${state.session.minPoints} points. Delete it instead.`);
   }
   // Otherwise the old box would come back with the next update.
@@ -76,7 +74,7 @@ export function confirmSelected() {
 export function rejects(object) {
   if (object.rejected || !object.box) return false;
   const under = ({ box, score }) => score >= state.threshold && overlap(box, object.box) > SAME_OBJECT;
-  const twin = (other) => other.key !== object.key && !other.rejected && !isFound(other) && covers(other, object.box);
+  const twin = (other) => other.key !== object.key && isMark(other) && covers(other, object.box);
   return (object.key.startsWith("found ") || state.shown.found.some(under)) && !objects().some(twin);
 }
 
@@ -91,30 +89,37 @@ export function deleteSelected() {
 export function chooseClass(category) {
   const object = selection();
   if (object?.rejected) commit(marking(state.shown.name, { ...object, category }));
-  else if (object && object.category !== category) revise(object, inClass(object, category));
+  else if (object && object.category !== category) {
+    if (!isFound(object)) say(`The selected mark is now ${nameOfClass(category)}. Ctrl+Z undoes that; Esc deselects.`);
+    revise(object, inClass(object, category));
+  }
   state.activeClass = category;
   stopPlacing();
 }
 
+// This and `emptyImage` say whether the image is now complete.
 export function acceptImage() {
   const { name } = state.shown;
-  if (marksOn(name).complete) return;
-  commit([...objects().filter(isFound).map((one) => setShape(name, one.key, asMark(one))), setComplete(true)]);
+  if (!hasResults() && !objects().length && !marksOn(name).complete) {
+    say("Nothing is marked here. D goes to the next image, and E says that this one is empty.");
+    return false;
+  }
+  if (!marksOn(name).complete) commit([...objects().filter(isFound).map((one) => setShape(name, one.key, asMark(one))), setComplete(true)]);
+  return true;
 }
 
 export function emptyImage() {
-  const own = objects().filter((object) => !isFound(object) && !object.rejected);
+  const own = objects().filter(isMark);
+  if (own.length && !confirm(`Remove your ${counted(own.length, "mark")} from this image, and call it empty?`)) return false;
   commit([...own.map(({ key }) => setShape(state.shown.name, key, null)), setComplete(true)]);
-  if (own.length) say("Your marks on that image were removed. Ctrl+Z brings them back.");
+  return true;
 }
 
 export const reopenImage = () => commit([setComplete(false)]);
 
-const pointsOf = () => state.classes.get(state.activeClass)?.points ?? new Map();
-
 // Arms the next click, for this point or for the first that the selection lacks.
 export function startPlacing(key = null) {
-  const placed = selection()?.points ?? state.draft, keys = [...pointsOf().keys()];
+  const placed = selection()?.points ?? state.draft, keys = [...pointNames().keys()];
   if (!keys.length) return say("Name a point first, under Points.");
   if (selection()?.rejected) select(null);
   state.placing = key ?? keys.find((one) => !Object.hasOwn(placed, one)) ?? keys[0];
@@ -123,10 +128,10 @@ export function startPlacing(key = null) {
 
 export function placePoint(place) {
   const object = selection(), points = { ...(object?.points ?? state.draft), [state.placing]: place };
-  const keys = [...pointsOf().keys()];
+  const keys = [...pointNames().keys()];
   state.placing = keys.slice(keys.indexOf(state.placing)).find((key) => !Object.hasOwn(points, key)) ?? null;
   if (object) revise(object, { ...object, points });
-  else if (new Set(Object.values(points).map(String)).size < state.session.minPoints) state.draft = points;
+  else if (tooFew(points)) state.draft = points;
   else {
     Object.assign(state, { selected: newKey(), draft: {} });
     commit(marking(state.shown.name, { key: state.selected, category: state.activeClass, box: null, points }));
@@ -138,48 +143,3 @@ export function placePoint(place) {
 export function unplacePoint(object, key) {
   revise(object, { ...object, points: Object.fromEntries(Object.entries(object.points).filter(([own]) => own !== key)) });
 }
-
-// A typed name in its usual spelling, or null if it is empty or taken.
-function freeName(typed, taken) {
-  const name = typed.trim().split(/\s+/).join(" ").normalize();
-  if (taken.includes(name)) say(`The name ${name} is taken.`);
-  return name && !taken.includes(name) ? name : null;
-}
-
-const classNames = () => [...state.classes.values()].map(({ name }) => name);
-
-export function addClass(typed) {
-  const name = freeName(typed, classNames());
-  if (!name) return;
-  // The first name that the user gives is for the boxes that they drew without one.
-  if (String(classNames()) === DEFAULT_CLASS && !state.results.counts) return renameClass(state.activeClass, name);
-  const key = state.classes.has(name) ? newKey() : name;
-  commit([{ kind: "class", key, value: name }]);
-  select(null);
-  state.activeClass = key;
-}
-
-export function renameClass(key, typed) {
-  const value = freeName(typed, classNames());
-  if (value) commit([{ kind: "class", key, value }]);
-}
-
-export function removeClass(category) {
-  const points = [...state.classes.get(category).points.keys()].reverse();
-  commit([...points.map((key) => ({ kind: "point", category, key, value: null })), { kind: "class", key: category, value: null }]);
-}
-
-export function addPoint(typed) {
-  const name = freeName(typed, [...pointsOf().values()]), [category, first] = withClass();
-  if (!name) return;
-  const key = pointsOf().has(name) ? newKey() : name;
-  commit([...first, { kind: "point", category, key, value: name }]);
-  if (selection()) startPlacing(key);
-}
-
-export function renamePoint(key, typed) {
-  const value = freeName(typed, [...pointsOf().values()]);
-  if (value) commit([{ kind: "point", category: state.activeClass, key, value }]);
-}
-
-export const removePoint = (key) => commit([{ kind: "point", category: state.activeClass, key, value: null }]);

@@ -14,6 +14,20 @@ export function element(tag, attributes = {}, ...children) {
   return node;
 }
 
+// Replaces a list's rows. It leaves a name that is being typed alone, and keeps the keyboard's place.
+export function refill(list, rows) {
+  if (list.querySelector("input:focus")) return;
+  const place = [...list.querySelectorAll("button")].indexOf(document.activeElement);
+  list.replaceChildren(...rows);
+  list.querySelectorAll("button")[place]?.focus();
+}
+
+export const paragraphs = (lines) => lines.map((line) => element("p", {}, line));
+
+export function onClicks(actionsById) {
+  for (const [id, action] of Object.entries(actionsById)) byId(id).addEventListener("click", () => action());
+}
+
 // Bytes of a file's name that are not UTF-8, as the terminal shows them.
 export const printable = (name) =>
   name.replace(/[\0-\x1f\udc80-\udcff]/gu, (odd) => `\\x${(odd.charCodeAt(0) & 255).toString(16).padStart(2, "0")}`);

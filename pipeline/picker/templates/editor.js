@@ -1,16 +1,14 @@
 // The bar under the image, and what its buttons and their keys do.
 import { acceptImage, emptyImage, reopenImage, revise, select } from "./actions.js";
-import { byId, counted, element, number, printable } from "./dom.js";
+import { byId, counted, element, number, onClicks, printable } from "./dom.js";
 import { shifted } from "./gestures.js";
 import { isReady, move, rankOf, showNextOpen } from "./navigation.js";
-import { extent, isFound, objects, selection } from "./objects.js";
-import { marksOn, on, state } from "./state.js";
+import { extent, isFound, isMark, objects, pointNames, selection } from "./objects.js";
+import { hasResults, marksOn, on, state } from "./state.js";
 import { fit, reveal, view } from "./viewport.js";
 
 const thenNext = (action) => () => {
-  if (!isReady()) return;
-  action();
-  showNextOpen();
+  if (isReady() && action()) showNextOpen();
 };
 export const accept = thenNext(acceptImage);
 export const empty = thenNext(emptyImage);
@@ -36,17 +34,17 @@ function hint() {
   const drafted = Object.keys(state.draft).length, object = selection();
   if (state.bare) return "The boxes are hidden. H shows them.";
   if (drafted) return `Not saved yet: draw a box round these points, or place ${state.session.minPoints - drafted} more.`;
-  if (state.placing !== null) return `Click to place ${state.classes.get(state.activeClass).points.get(state.placing)}. Esc stops.`;
+  if (state.placing !== null) return `Click to place ${pointNames().get(state.placing)}. Esc stops.`;
   if (object?.rejected) return "Del takes the rejection back. A class's number makes it an object.";
   if (object) return "Drag to move or resize · 1-9 class · Del delete · P points · Shift+drag draws inside it · Esc deselects";
-  if (!state.images.size && !state.results.counts) return "Drag a box round one object of each class, then press Find objects. The wheel zooms.";
+  if (!hasResults()) return "Name a class and drag a box round one example. Do so for each class, then press Find objects.";
   return "Drag to draw · click to select · wheel zooms · right-drag pans · dashed boxes are the model's · ? shows all keys";
 }
 
 function render() {
   if (!state.shown) return;
   const { name, error } = state.shown, { complete } = marksOn(name), place = state.order.indexOf(state.shown.number);
-  const found = objects().filter(isFound).length, marks = objects().filter((one) => !isFound(one) && !one.rejected).length;
+  const found = objects().filter(isFound).length, marks = objects().filter(isMark).length;
   const reason = !complete && rankOf(state.shown.number)?.reason;
   const facts = [place >= 0 && `${number(place + 1)} of ${number(state.order.length)}`, marks && counted(marks, "mark"), found && `${number(found)} found`];
   byId("caption").replaceChildren(element("span", {},
@@ -59,11 +57,13 @@ function render() {
   byId("previous").disabled = place <= 0;
   byId("next").disabled = place === state.order.length - 1;
   byId("accept").disabled = byId("empty").disabled = Boolean(error);
+  byId("accept").classList.toggle("primary", hasResults());
+  byId("accept").firstChild.data = hasResults() ? "Accept all " : "All marked ";
+  byId("accept").hidden = byId("empty").hidden = complete;
   byId("reopen").hidden = !complete;
   byId("hint").textContent = hint();
 }
 
-const BUTTONS = { previous: () => move(-1), next: () => move(1), fit, accept, empty, reopen: reopenImage };
-for (const [id, action] of Object.entries(BUTTONS)) byId(id).addEventListener("click", action);
+onClicks({ previous: () => move(-1), next: () => move(1), fit, accept, empty, reopen: reopenImage });
 on("marks image selection threshold order", render);
 on("view", () => { byId("fit").textContent = `${Math.round(100 * view.scale)}%`; });

@@ -91,15 +91,17 @@ canvas.addEventListener("pointerdown", (event) => {
   event.preventDefault();
 });
 
+function hover(event) {
+  const held = gripFor(event);
+  pointer.over = (held?.object ?? under(position(event))[0])?.key;
+  canvas.style.cursor = spaceHeld ? "grab" : state.placing !== null ? "cell" : cursorFor(held);
+  repaint();
+}
+
 canvas.addEventListener("pointermove", (event) => {
   if (!isReady()) return;
   const at = (pointer.at = position(event));
-  if (!gesture) {
-    const held = gripFor(event);
-    pointer.over = (held?.object ?? under(at)[0])?.key;
-    canvas.style.cursor = spaceHeld ? "grab" : state.placing !== null ? "cell" : cursorFor(held);
-    return repaint();
-  }
+  if (!gesture) return hover(event);
   const { held, from, last } = gesture, to = toImage(at);
   gesture.moved ||= distance(at, gesture.start) >= DRAG;
   gesture.last = at;
@@ -115,7 +117,10 @@ canvas.addEventListener("pointerup", (event) => {
   if (!gesture) return;
   const { start, pans, held, moved } = gesture, result = pointer.dragged;
   cancelDrag();
-  if (!moved) return click(start, event, pans, held);
+  if (!moved) {
+    click(start, event, pans, held);
+    return hover(event);
+  }
   if (pans || !result) return;
   const shortest = result.box && Math.min(result.box[2], result.box[3]);
   if ((!held || held.sides) && (shortest < 1 || shortest * view.scale < MIN_SIDE)) return say("That box is too thin. Zoom in with the wheel for small objects.");

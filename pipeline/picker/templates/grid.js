@@ -1,18 +1,18 @@
 // Crops of one class from all images, to accept, reject or reclassify many at once.
 import { chooseClass, inClass, marking, rejecting } from "./actions.js";
 import { get, pixelsUrl } from "./api.js";
-import { byId, element, number, printable, say } from "./dom.js";
+import { byId, element, number, onClicks, printable, say } from "./dom.js";
 import { commit } from "./marks.js";
 import { setMode, show } from "./navigation.js";
 import { flush } from "./outbox.js";
-import { colourOf, nameOfClass, on, state } from "./state.js";
+import { colourOf, hasResults, nameOfClass, on, state } from "./state.js";
 
 const PAGE = 60, CROP_SIDE = 256;
 const CONTEXT = 1.35; // A cell's side, over the box's longer one.
 let crops = [], chosen = new Set(), start = 0, anchor = 0, listing = "", loads = 0;
 
 const idOf = (crop) => `${crop.number} ${crop.key}`;
-const lookOf = (crop) => [idOf(crop), crop.box, crop.category, crop.score].join();
+const lookOf = (crop) => [idOf(crop), crop.box, crop.category, crop.score, Object.values(crop.points)].join();
 const imageOf = (crop) => state.session.names[crop.number];
 const ownMarks = () => byId("grid-order").value === "marked";
 
@@ -28,7 +28,7 @@ async function load() {
   const cells = new Map(crops.map((crop) => [lookOf(crop), crop.cell]));
   crops = page.crops.map((crop) => ({ ...crop, cell: cells.get(lookOf(crop)) ?? cell(crop) }));
   chosen = new Set(crops.map(idOf).filter((id) => chosen.has(id)));
-  const nothing = ownMarks() ? "You have marked nothing of this class." : state.results.counts ? "Nothing of this class is left to check at this score." : "Nothing has been found yet.";
+  const nothing = ownMarks() ? "You have marked nothing of this class." : hasResults() ? "Nothing of this class is left to check at this score." : "Nothing has been found yet.";
   byId("crops").replaceChildren(...(crops.length ? crops.map((crop) => crop.cell) : [element("p", {}, nothing)]));
   const range = `${number(start + 1)} to ${number(start + crops.length)} of ${number(page.total)}`;
   byId("grid-position").textContent = crops.length ? `${nameOfClass(state.activeClass)}: ${range}` : "";
@@ -51,6 +51,7 @@ function cell(crop) {
   return element("button", { title: printable(imageOf(crop)), click: (event) => toggle(idOf(crop), event.shiftKey), dblclick },
     element("img", { src: pixelsUrl(crop.number, CROP_SIDE, region), alt: "", draggable: false, style: at(region) }),
     element("i", { style: { ...at(box), color: colourOf(crop.category) } }),
+    ...Object.values(crop.points).map((point) => element("b", { style: at([...point, 0, 0]) })),
     element("small", {}, ownMarks() ? "✓" : crop.score.toFixed(2)));
 }
 
@@ -94,13 +95,12 @@ export function turn(step) {
   load();
 }
 
-const BUTTONS = {
+onClicks({
   "grid-previous": () => turn(-1),
   "grid-next": () => turn(1),
   "grid-all": () => chooseAll(!chosen.size),
   "grid-accept": accept,
   "grid-reject": reject,
-};
-for (const [id, action] of Object.entries(BUTTONS)) byId(id).addEventListener("click", action);
+});
 byId("grid-order").addEventListener("change", load);
 on("marks threshold mode selection results", load);

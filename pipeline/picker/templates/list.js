@@ -13,8 +13,8 @@ function progress(number) {
   const { complete, shapes } = marksOn(state.session.names[number]), found = state.results.counts?.[number];
   const marks = [...shapes.values()].filter((shape) => !shape.rejected).length;
   if (complete) return marks ? `✓ ${counted(marks, "object")}` : "✓ empty";
-  if (shapes.size) return marks ? counted(marks, "mark") : `${shapes.size} rejected`;
-  return rankOf(number)?.reason ?? (found === undefined ? "" : `${formatted(found)} found`);
+  const own = marks ? counted(marks, "mark") : shapes.size && `${formatted(shapes.size)} rejected`;
+  return [own, rankOf(number)?.reason ?? (found !== undefined && `${formatted(found)} found`)].filter(Boolean).join(" · ");
 }
 
 function newRow(number) {
@@ -36,8 +36,8 @@ function render() {
   [...rows].forEach(([number, row], offset) => {
     row.style.top = `${(first + offset) * ROW_HEIGHT}px`;
     row.setAttribute("aria-current", number === state.shown?.number);
-    const className = marksOn(state.session.names[number]).complete ? "good" : "";
-    Object.assign(row.querySelector("small"), { textContent: progress(number), className });
+    const className = marksOn(state.session.names[number]).complete ? "good" : "", textContent = progress(number);
+    Object.assign(row.querySelector("small"), { textContent, title: textContent, className });
     const there = byId("rows").children[offset] ?? null;
     if (there !== row) byId("rows").insertBefore(row, there);
   });

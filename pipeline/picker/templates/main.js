@@ -1,10 +1,12 @@
 // Starts the page, wires its header, and keeps it in step with the server.
 import { get, post } from "./api.js";
-import { byId, counted, element, say } from "./dom.js";
+import { byId, counted, element, onClicks, paragraphs, say } from "./dom.js";
+import "./export.js";
 import "./list.js";
 import { catchUp, redo, steps, undo } from "./marks.js";
 import { isOpen, setMode, setThreshold, show, showAgain } from "./navigation.js";
 import { flush, outbox, waiting } from "./outbox.js";
+import "./object_list.js";
 import "./panel.js";
 import { travel } from "./shortcuts.js";
 import { changed, on, state } from "./state.js";
@@ -81,22 +83,23 @@ on("mode", () => {
   }
 });
 
-const BUTTONS = {
+onClicks({
   "show-editor": () => setMode("editor"),
   "show-grid": () => setMode("grid"),
   "show-help": () => byId("help").showModal(),
   undo: () => travel(undo),
   redo: () => travel(redo),
   finish,
-};
-for (const [id, action] of Object.entries(BUTTONS)) byId(id).addEventListener("click", action);
+  "close-notes": () => { byId("notes").hidden = true; },
+});
 byId("threshold").addEventListener("input", ({ target }) => setThreshold(target.valueAsNumber));
 
 state.session = await get("session");
 document.title = `${state.session.title} · partgraph`;
 byId("saved").title = state.session.file;
+byId("notes").firstChild.append(...paragraphs(state.session.notes));
+byId("notes").hidden = !state.session.notes.length;
 setMode("editor");
 await poll();
 const resumed = Number.parseInt(location.hash.slice(1), 10);
 await show(resumed in state.session.names ? resumed : state.order.find(isOpen) ?? 0);
-if (state.session.notes.length) say(state.session.notes.join("\n"));

@@ -1,6 +1,7 @@
 // The page's copy of the marks: changing it, undoing changes, and keeping up with the file.
 import { get } from "./api.js";
 import { say } from "./dom.js";
+import { pointNames } from "./objects.js";
 import { outbox, send, waiting } from "./outbox.js";
 import { changed, marksOn, state } from "./state.js";
 
@@ -44,8 +45,8 @@ function perform(changes) {
 
 function settle() {
   if (!state.classes.has(state.activeClass)) state.activeClass = state.classes.keys().next().value ?? null;
-  if (!state.classes.get(state.activeClass)?.points.has(state.placing)) state.placing = null;
   changed("marks");
+  if (!pointNames().has(state.placing)) state.placing = null;
 }
 
 // One step of the user's: shown, saved, and ready to undo.

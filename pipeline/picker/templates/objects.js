@@ -1,5 +1,5 @@
 // The objects on an image: the user's shapes, and the model's labels that those leave standing.
-import { marksOn, state } from "./state.js";
+import { marksOn, nameOfClass, state } from "./state.js";
 
 export const SAME_OBJECT = 0.5; // Boxes that overlap by more are about the same thing.
 
@@ -23,6 +23,12 @@ export const covers = (shape, box, category) =>
   (!shape.rejected || shape.category === null || shape.category === category) && overlap(extent(shape), box) > SAME_OBJECT;
 
 export const isFound = (object) => "score" in object;
+export const isMark = (object) => !isFound(object) && !object.rejected;
+
+export function describe(object) {
+  if (object.rejected) return object.category === null ? "not an object" : `not ${nameOfClass(object.category)}`;
+  return `${nameOfClass(object.category)} ${isFound(object) ? object.score.toFixed(2) : "✓"}`;
+}
 
 let listed = null, listedAt = -1;
 
@@ -39,3 +45,11 @@ export function objects() {
 }
 
 export const selection = () => objects().find((object) => object.key === state.selected) ?? null;
+
+// The class whose points are listed and placed: the selected object's, or else that of the next box.
+export function pointClass() {
+  const object = selection();
+  return object && !object.rejected ? object.category : state.activeClass;
+}
+
+export const pointNames = () => state.classes.get(pointClass())?.points ?? new Map();

@@ -1,5 +1,5 @@
 // Draws the image and its objects. The model's boxes are dashed, and the user's are solid.
-import { extent, isFound, objects } from "./objects.js";
+import { describe, extent, isFound, objects } from "./objects.js";
 import { colourOf, nameOfClass, on, state } from "./state.js";
 import { boxOnScreen, canvas, frame, toScreen, view } from "./viewport.js";
 
@@ -39,9 +39,10 @@ function paint() {
   const taken = [], first = seen.filter(({ object }) => singled(object));
   for (const one of first) label(one, taken, true);
   if (!crowded) for (const one of seen) if (!singled(one.object) && !one.object.rejected) label(one, taken, false);
+  for (const { object, place } of first) if (object.box && !object.rejected) handles(place, object.key === state.selected);
   for (const { object, colour } of seen) points(object, colour, singled(object) ? 5 : crowded ? 2 : 3.5, singled(object));
   points({ category: state.activeClass, points: state.draft }, "#fff", 5, true);
-  for (const { object, place } of first) if (object.box && !object.rejected) handles(place, object.key === state.selected);
+  nextClass();
 }
 
 function stroke(colour, width, dashes = []) {
@@ -50,9 +51,17 @@ function stroke(colour, width, dashes = []) {
   pen.stroke();
 }
 
+const wouldDraw = () => pointer.at && canvas.style.cursor === "crosshair";
+
+// Beside the pointer, the class that a new box would get.
+function nextClass() {
+  if (!wouldDraw() || state.classes.size < 2) return;
+  tag(nameOfClass(state.activeClass), pointer.at[0] + 12, pointer.at[1] + 12, colourOf(state.activeClass), INK);
+}
+
 // Lines through the pointer, by which to start a box at an object's very edge.
 function guides() {
-  if (!pointer.at || canvas.style.cursor !== "crosshair") return;
+  if (!wouldDraw()) return;
   const [x, y] = pointer.at.map((at) => Math.round(at) + 0.5);
   pen.beginPath();
   pen.moveTo(x, 0); pen.lineTo(x, frame()[1]); pen.moveTo(0, y); pen.lineTo(frame()[0], y);
@@ -74,24 +83,25 @@ function outline({ object, place, colour }, crowded, singled) {
   stroke(colour, weight, isFound(object) ? (crowded ? [4, 2] : [7, 5]) : object.box ? [] : [1, 4]);
 }
 
-export function describe(object) {
-  if (object.rejected) return object.category === null ? "not an object" : `not ${nameOfClass(object.category)}`;
-  return `${nameOfClass(object.category)} ${isFound(object) ? object.score.toFixed(2) : "✓"}`;
+const wide = (text) => pen.measureText(text).width + 8;
+
+function tag(text, x, y, ground, ink) {
+  pen.fillStyle = ground;
+  pen.fillRect(x, y, wide(text), LABEL_HEIGHT);
+  pen.fillStyle = ink;
+  pen.fillText(text, x + 4, y + LABEL_HEIGHT / 2 + 1);
 }
 
 // Over its box, if it is not much wider and covers no other label.
 function label({ object, place, colour }, taken, always) {
   if (!object.key) return;
-  const wide = (text) => pen.measureText(text).width + 8, full = describe(object);
+  const full = describe(object);
   const text = always || wide(full) < place[2] + 40 ? full : full.split(" ").at(-1), width = wide(text);
   const x = Math.max(0, Math.min(place[0] - 1, frame()[0] - width)), y = Math.max(0, place[1] - LABEL_HEIGHT - (always ? 4 : 1));
   const clashes = ([left, top, across]) => left < x + width && x < left + across && Math.abs(top - y) < LABEL_HEIGHT;
   if (!always && (place[2] < 14 || taken.some(clashes))) return;
   taken.push([x, y, width]);
-  pen.fillStyle = isFound(object) ? `${INK}d0` : colour;
-  pen.fillRect(x, y, width, LABEL_HEIGHT);
-  pen.fillStyle = isFound(object) ? colour : INK;
-  pen.fillText(text, x + 4, y + LABEL_HEIGHT / 2 + 1);
+  tag(text, x, y, ...(isFound(object) ? [`${INK}d0`, colour] : [colour, INK]));
 }
 
 function points(object, colour, radius, named) {

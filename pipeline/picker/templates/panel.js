@@ -1,10 +1,10 @@
 // The side panel: classes, the selected object, and points.
 import * as actions from "./actions.js";
-import { byId, element, number } from "./dom.js";
+import { byId, element, number, onClicks, refill } from "./dom.js";
 import { pickClass } from "./grid.js";
-import { isFound, selection } from "./objects.js";
-import { describe } from "./painting.js";
-import { changed, colourOf, on, state } from "./state.js";
+import * as names from "./names.js";
+import { describe, isFound, pointClass, pointNames, selection } from "./objects.js";
+import { changed, colourOf, nameOfClass, on, state } from "./state.js";
 
 const tool = (symbol, title, click) => element("button", { class: "tool", title, "aria-label": title, click }, symbol);
 
@@ -30,18 +30,10 @@ function row({ name, badge, note, pressed, choose, rename, extra }) {
   return whole;
 }
 
-// Leaves a name that is being typed alone, and keeps the keyboard's place.
-function fill(list, rows) {
-  if (list.querySelector("input:focus")) return;
-  const place = [...list.querySelectorAll("button")].indexOf(document.activeElement);
-  list.replaceChildren(...rows);
-  list.querySelectorAll("button")[place]?.focus();
-}
-
 function render() {
   const shapes = [...state.images.values()].flatMap((image) => [...image.shapes.values()]), object = selection();
   const ofClass = (key) => shapes.filter((shape) => shape.category === key);
-  fill(byId("classes"), [...state.classes].map(([key, { name }], place) => {
+  refill(byId("classes"), [...state.classes].map(([key, { name }], place) => {
     const own = ofClass(key), marks = own.filter((shape) => !shape.rejected).length;
     return row({
       name,
@@ -49,22 +41,23 @@ function render() {
       note: marks ? number(marks) : "",
       pressed: key === state.activeClass,
       choose: () => pickClass(key),
-      rename: (typed) => actions.renameClass(key, typed),
-      extra: !own.length && !state.results.classes?.includes(key) && tool("×", `Remove ${name}`, () => actions.removeClass(key)),
+      rename: (typed) => names.renameClass(key, typed),
+      extra: !own.length && !state.results.classes?.includes(key) && tool("×", `Remove ${name}`, () => names.removeClass(key)),
     });
   }));
 
-  const members = ofClass(state.activeClass);
-  fill(byId("points"), [...(state.classes.get(state.activeClass)?.points ?? [])].map(([key, name]) => {
+  const members = ofClass(pointClass());
+  byId("points-title").textContent = state.classes.size > 1 ? `Points of ${nameOfClass(pointClass())}` : "Points";
+  refill(byId("points"), [...pointNames()].map(([key, name]) => {
     const placed = Object.hasOwn(object?.points ?? state.draft, key), used = members.some(({ points }) => Object.hasOwn(points, key));
     return row({
       name,
       note: key === state.placing ? "click it" : placed ? "placed" : "",
       pressed: key === state.placing,
       choose: () => (key === state.placing ? actions.stopPlacing() : actions.startPlacing(key)),
-      rename: (typed) => actions.renamePoint(key, typed),
+      rename: (typed) => names.renamePoint(key, typed),
       extra: object && placed ? tool("−", `Take ${name} off this object`, () => actions.unplacePoint(object, key))
-        : !used && !state.results.classes?.includes(state.activeClass) && tool("×", `Remove ${name}`, () => actions.removePoint(key)),
+        : !used && !state.results.classes?.includes(pointClass()) && tool("×", `Remove ${name}`, () => names.removePoint(key)),
     });
   }));
   byId("point-panel").hidden = state.mode !== "editor";
@@ -77,7 +70,7 @@ function render() {
   byId("delete").replaceChildren(object.rejected ? "Take back " : actions.rejects(object) ? "Reject " : "Delete ", element("kbd", {}, "Del"));
 }
 
-for (const [id, add] of [["new-class", actions.addClass], ["new-point", actions.addPoint]]) {
+for (const [id, add] of [["new-class", names.addClass], ["new-point", names.addPoint]]) {
   byId(id).addEventListener("submit", (event) => {
     const field = event.target.querySelector("input");
     event.preventDefault();
@@ -86,6 +79,5 @@ for (const [id, add] of [["new-class", actions.addClass], ["new-point", actions.
     field.blur();
   });
 }
-byId("confirm").addEventListener("click", actions.confirmSelected);
-byId("delete").addEventListener("click", actions.deleteSelected);
+onClicks({ confirm: actions.confirmSelected, delete: actions.deleteSelected });
 on("marks selection image threshold mode", render);

@@ -9,7 +9,7 @@ export const state = {
   order: [], // The numbers of the listed images, in review order.
   shown: null, // The image in the editor: number, name, size, the model's labels, and its preview.
   selected: null, // The key of an object in it.
-  activeClass: null,
+  activeClass: null, // That of the next box, and of the crops.
   placing: null, // The key of the point that a click places.
   draft: {}, // Points with no box, until there are enough of them to save.
   mode: "editor",
@@ -36,6 +36,8 @@ export function changed(...topics) {
   }
   for (const topic of topics) due.add(topic);
 }
+
+export const hasResults = () => "counts" in state.results;
 
 export const marksOn = (name) => state.images.get(name) ?? { complete: false, shapes: new Map() };
 

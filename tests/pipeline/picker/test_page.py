@@ -111,7 +111,7 @@ def test_a_run_is_corrected_in_review_order(window, photos):
         listed = hand.page.locator("#rows b").all_text_contents()
         assert listed == ["caf\\xe9.png", NAMES[0], "b.png", "d.png"]
         hand.sees(MARKUP)
-        assert hand.page.locator("#estimates td").all_text_contents()[:2] == ["duck", "91%"]
+        hand.sees("duck: precision 91%; too few marks to tell recall", "#estimates")
         hand.sees("4 added, 3 removed, 2 reclassified, 1 kept", "#changes")
         hand.press("Enter")
         hand.sees("2 found")
