@@ -1,4 +1,7 @@
-"""Pages in headless Chromium or, with PARTGRAPH_TEST_BROWSER=firefox, in Firefox."""
+"""Pages in headless Chromium or, with PARTGRAPH_TEST_BROWSER=firefox, in Firefox.
+
+Playwright 1.58 drives Firefox ESR 153; 1.66 sends it a command that it lacks.
+"""
 
 import os
 import shutil

@@ -36,7 +36,7 @@ def write_run(out, labels, **record):
 def session(photos, file="marks.json", after=None, annotation=(), **settings):
     """With its files beside `photos`."""
     out = None if after else str(photos.parent / "out")
-    places = Places.choose(str(photos.parent / file), after and str(after), out)
+    places = Places.choose(str(photos), str(photos.parent / file), after and str(after), out)
     return Session(str(photos), places, [str(one) for one in annotation], **settings)
 
 

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from partgraph.pipeline.cli.mining import Weights
-from partgraph.pipeline.cli.options import DONE, Cache, Scheduler, Workers, option, say
+from partgraph.pipeline.cli.options import DONE, Cache, Device, Scheduler, Workers, option, say
 
 if TYPE_CHECKING:
     from partgraph.pipeline.picker.session import Session
@@ -38,6 +38,7 @@ def pick(
     weights: Weights = None,
     cache: Cache = None,
     workers: Workers = None,
+    device: Device = None,
     scheduler: Scheduler = None,
 ) -> None:
     """Mark objects in a browser, mine, correct the results, and export them.
@@ -53,14 +54,15 @@ def pick(
 
     for name in ("input", "output", "after", "out", "annotation", "port", "browser"):
         del settings[name]
-    session = Session(input, Places.choose(output, after, out), annotation or (), **settings)
+    places = Places.choose(input, output, after, out)
+    session = Session(input, places, annotation or (), **settings)
     with Picker(session, port) as picker, contextlib.suppress(KeyboardInterrupt):
         for number in (signal.SIGINT, signal.SIGTERM):
             signal.signal(number, signal.default_int_handler)
         say(f"Mark objects at {picker.url}")
         for note in session.notes:
             say(note)
-        say("Each edit is saved at once. Press Finish there, or Ctrl-C here.")
+        say(f"Each edit is saved in {places.file}. Press Finish there, or Ctrl-C here.")
         if browser:  # Some browsers do not return until they close.
             threading.Thread(target=webbrowser.open, args=(picker.url,), daemon=True).start()
         while not picker.finished.wait(0.2):  # Windows cannot interrupt an endless wait.

@@ -1,17 +1,34 @@
 """Marks from annotation files and earlier runs, taken into the page."""
 
-from collections.abc import Iterable, Mapping, Sequence
+import contextlib
+import logging
+import sys
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from logging.handlers import BufferingHandler
 from typing import Any
 
 import numpy as np
 
 from partgraph.core.annotation import Annotation, AnnotationSet
+from partgraph.data.annotations import reading
 from partgraph.data.annotations.labels import Labels
 from partgraph.data.inputs.listing import Inputs
 from partgraph.data.store.archive import digest
 from partgraph.pipeline.jobs.marks import Examples, Mark, SizeOf, gather_examples
 from partgraph.pipeline.picker.edits import MarkedImage, MarkSet, Shape, key_of
+
+
+@contextlib.contextmanager
+def warnings_to(notes: list[str]) -> Iterator[None]:
+    """Add to `notes` what the readers say of the marks that they pass over."""
+    log, handler = logging.getLogger(reading.__name__), BufferingHandler(sys.maxsize)
+    log.addHandler(handler)
+    try:
+        yield
+    finally:
+        log.removeHandler(handler)
+        notes += dict.fromkeys(record.getMessage() for record in handler.buffer)
 
 
 def marks_in_files(inputs: Inputs, files: Sequence[str]) -> AnnotationSet:

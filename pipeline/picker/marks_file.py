@@ -25,6 +25,11 @@ def is_ours(path: Path) -> bool:
         return SIGNATURE.encode() in file.read(_SIGNED_WITHIN)
 
 
+def marked_input(path: Path) -> str | None:
+    """The input on which a file of ours was marked, if it says so."""
+    return _read(path)[1] if is_ours(path) else None
+
+
 class MarksFile:
     """The marks, in step with their file even if another `pick` writes it too.
 
@@ -34,8 +39,8 @@ class MarksFile:
         revision: Rises with every change.
     """
 
-    def __init__(self, path: Path) -> None:
-        self.path = path
+    def __init__(self, path: Path, input: str) -> None:
+        self.path, self._input = path, locations.without_password(input)
         self.revision = 0
         self._marks = MarkSet()
         self._stamp: tuple[int, int, int] | None = None
@@ -47,7 +52,7 @@ class MarksFile:
         with self._lock:
             stamp = self._stamp_now()
             if stamp not in (None, self._stamp) and is_ours(self.path):
-                self._marks, self._stamp = _read(self.path), stamp
+                self._marks, self._stamp = _read(self.path)[0], stamp
                 self.revision += 1
             return self._marks, self.revision
 
@@ -73,7 +78,7 @@ class MarksFile:
             raise PartgraphError(f"Something else has replaced {self.path}. Move it away.")
         try:
             if marks.images:
-                write_atomically(self.path, _encode(marks))
+                write_atomically(self.path, _encode(marks, self._input))
             else:
                 self.path.unlink(missing_ok=True)
         except OSError as error:
@@ -89,7 +94,7 @@ class MarksFile:
         return found.st_mtime_ns, found.st_size, found.st_ino
 
 
-def _encode(marks: MarkSet) -> bytes:
+def _encode(marks: MarkSet, input: str) -> bytes:
     ids = {key: number for number, key in enumerate(marks.classes, 1)}
     images: list[dict[str, Any]] = []
     objects: list[dict[str, Any]] = []
@@ -118,7 +123,7 @@ def _encode(marks: MarkSet) -> bytes:
         for key, one in marks.classes.items()
     ]
     document = {
-        "info": {"description": SIGNATURE, "imported": sorted(marks.imported)},
+        "info": {"description": SIGNATURE, "input": input, "imported": sorted(marks.imported)},
         "licenses": [],
         "categories": categories,
         "images": images,
@@ -142,10 +147,11 @@ def _details(shape: Shape, category: MarkedClass) -> dict[str, Any]:
     }
 
 
-def _read(path: Path) -> MarkSet:
+def _read(path: Path) -> tuple[MarkSet, str | None]:
+    """The marks, and their input."""
     document = read_json(read_file(path), str(path))
     try:
-        return _decode(document)
+        return _decode(document), document["info"].get("input")
     except (LookupError, TypeError, ValueError, AttributeError):
         reason = "it is no longer as pick wrote it; open it with --annotation, and give -o another"
         raise UnreadableFile(str(path), reason) from None

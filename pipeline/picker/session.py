@@ -11,8 +11,10 @@ from partgraph.core.errors import InputError
 from partgraph.data.annotations.labels import Labels
 from partgraph.data.files import locations
 from partgraph.data.inputs.listing import scan
+from partgraph.data.store.outputs import Outputs
 from partgraph.pipeline.engine.progress import Progress
 from partgraph.pipeline.engine.running import execute
+from partgraph.pipeline.engine.settings import IN_MEMORY
 from partgraph.pipeline.jobs import exporting
 from partgraph.pipeline.jobs.mining import MineJob
 from partgraph.pipeline.picker import importing
@@ -45,29 +47,25 @@ class Session:
             settings: For `mine`, in place of the run's own.
         """
         self.results = places.results
-        labels = exporting.load_labels(self.results) if self.results else None
-        record = exporting.load_record(self.results) if self.results else {}
+        labels, record = _load(self.results) if self.results else (None, {})
         given = {name: value for name, value in settings.items() if value is not None}
         self._job = job = MineJob.parse(
-            inherited(record) | given | {"input": input, "output": places.out}
+            inherited(record, places) | given | {"input": input, "output": places.out}
         )
         others = job.output, job.cache, job.depth, job.negatives, job.negatives_depth
         self.inputs = scan(input, [one for one in others if one], ("image", "video"))
-        self.pictures, self.file = Pictures(self.inputs), MarksFile(places.file)
-        self.notes: list[str] = []
+        self.pictures = Pictures(self.inputs)
+        self.file = MarksFile(places.file, places.other_input or self.inputs.source)
+        self.notes = _notes_on(places, record)
         self.review: Review | None = None
         self.round, self._mined_revision = 0, -1
         self._applied: set[str] = set()
         self._editing = threading.Lock()
-        if labels and self.results:
-            self._take_up(self.results, labels, record)
-        revision = self.file.revision
-        for file in (*annotation, *([str(places.foreign)] if places.foreign else [])):
-            self._import(importing.marks_in_files(self.inputs, [locations.absolute(file)]))
-        if self.file.revision != revision:
-            self._mined_revision = -1
-        if places.foreign:
-            self.notes.append(f"{places.foreign} stays as it is. Marks go to {places.file}.")
+        with importing.warnings_to(self.notes):
+            if labels and self.results:
+                self._take_up(self.results, labels, record)
+            for file in (*annotation, *([str(places.foreign)] if places.foreign else [])):
+                self._import(importing.marks_in_files(self.inputs, [locations.absolute(file)]))
         self.names = self._shown_names()
         self.worker = Worker()
 
@@ -119,7 +117,13 @@ class Session:
 
     def _take_up(self, results: Path, labels: Labels, record: dict[str, Any]) -> None:
         """Begin from a run, and from all the marks that it was given."""
-        present = set(self.inputs.names)
+        then = record.get("digests", {})
+        changed = {
+            item.name
+            for item in self.inputs.items
+            if item.file and then.get(item.name, item.file.digest) != item.file.digest
+        }
+        present = set(self.inputs.names) - changed
         labels = replace(labels, images=[one for one in labels.images if one.name in present])
         if not labels.images:
             raise InputError(f"The results in {results} are not of these images.")
@@ -164,3 +168,23 @@ class Session:
         if copies := len(items) - len(names):
             self.notes.append(f"Exact copies of other images are not listed: {copies:,}.")
         return names
+
+
+def _load(results: Path) -> tuple[Labels, dict[str, Any]]:
+    """The labels and the record of one and the same run."""
+    with Outputs(results).reading():
+        return exporting.load_labels(results), exporting.load_record(results)
+
+
+def _notes_on(places: Places, record: dict[str, Any]) -> list[str]:
+    notes = []
+    if places.foreign:
+        notes.append(f"{places.foreign} stays as it is. Marks go to {places.file}.")
+    if places.other_input:
+        notes.append(
+            f"The marks in {places.file} were drawn on {places.other_input}. "
+            "If these are other images, finish now and give -o another file."
+        )
+    if record.get("settings", {}).get("negatives") == IN_MEMORY:
+        notes.append("The run's negatives were not files, so Update mines without them.")
+    return notes

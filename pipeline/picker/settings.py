@@ -1,12 +1,14 @@
 """The `mine` that Update runs: its settings, and the command that does the same."""
 
+import os
 import shlex
 from collections.abc import Mapping
-from pathlib import Path
 from typing import Any
 
 from partgraph.data.store.models import load_model
+from partgraph.pipeline.engine.settings import IN_MEMORY
 from partgraph.pipeline.jobs.mining import MineJob
+from partgraph.pipeline.picker.places import Places
 
 _MARKS = {
     *("template", "box", "points", "nodes", "examples"),
@@ -17,13 +19,13 @@ _MARKS = {
 _NOT_OPTIONS = {"input", "output", "wait"}
 
 
-def inherited(record: Mapping[str, Any]) -> dict[str, Any]:
-    """A run's settings that hold for the next, apart from its marks."""
-    settings = dict(record.get("settings", {}))
-    if record.get("command") == "detect":
-        settings.setdefault("cache", f"{settings['output']}/cache")
-        if Path(settings["model"]).is_dir():
-            settings["features"] = load_model(settings["model"]).schema.front_end
+def inherited(record: Mapping[str, Any], places: Places) -> dict[str, Any]:
+    """The settings of the run in `places.results` that hold for the next, apart from its marks."""
+    settings = {k: v for k, v in record.get("settings", {}).items() if v != IN_MEMORY}
+    if places.results not in (None, places.out):  # So that no image is read a second time.
+        settings.setdefault("cache", f"{places.results}/cache")
+    if record.get("command") == "detect" and os.path.isdir(settings.get("model", "")):
+        settings["features"] = load_model(settings["model"]).schema.front_end
     return {k: v for k, v in settings.items() if k in MineJob.model_fields and k not in _MARKS}
 
 

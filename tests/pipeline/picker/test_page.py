@@ -80,6 +80,27 @@ def test_points_with_no_box_are_saved_once_they_fix_an_object(window, photos):
         assert one.box is None and tuple(one.points.ravel()) == near(10, 10, 50, 10, 30, 40)
 
 
+def test_a_slip_of_a_key_or_a_selection_makes_no_wrong_mark(window, photos):
+    with serving(photos) as picker:
+        hand = Hand(window, picker)
+        hand.press("Enter")
+        hand.sees("Nothing is marked here", "#message")
+        hand.add("class", "duck")
+        hand.drag((10, 10), (30, 30))
+        hand.add("class", "owl")
+        hand.page.click("#objects button")
+        hand.sees("duck ✓, 20", "#object-text")
+        hand.drag((50, 10), (70, 30))
+        hand.page.once("dialog", lambda question: question.dismiss())
+        hand.press("e")
+        marks = hand.marks()
+        assert [one.category for one in marks.objects] == ["duck", "owl"] and not marks.complete
+        hand.page.once("dialog", lambda question: question.accept())
+        hand.press("e")
+        marks = hand.marks()
+        assert not marks.objects and marks.complete == (NAMES[0],)
+
+
 def test_a_tiny_object_in_a_large_photograph_and_a_small_window(window, tmp_path):
     photos = write_photos(tmp_path / "photos", ["large.jpg"], (4000, 3000))
     with serving(photos) as picker:
@@ -151,7 +172,7 @@ def test_many_crops_are_decided_at_once(window, photos):
         }
         assert sorted(one.box[0] for one in marks.objects) == [10, 11] and not marks.complete
         hand.page.select_option("#grid-order", "marked")
-        hand.page.dblclick("#crops button[title='b.png']")
+        hand.page.dispatch_event("#crops button[title='b.png']", "dblclick")
         hand.sees("b.png")
 
 
@@ -169,11 +190,8 @@ def test_no_mark_is_lost_to_a_second_tab_a_reload_or_a_stopped_server(window, ph
     one.sees("keeps your last 1 edit", "#trouble")
     one.page.close()
     with serving(photos) as picker:
-        assert sorted(round(one.box[0]) for one in Hand(window, picker).marks().objects) == [
-            10,
-            30,
-            50,
-        ]
+        marks = Hand(window, picker).marks()
+    assert sorted(round(one.box[0]) for one in marks.objects) == [10, 30, 50]
 
 
 def test_from_a_bare_folder_to_an_export(window, scenes, tmp_path):

@@ -1,3 +1,4 @@
+import contextlib
 import json
 import os
 import shlex
@@ -12,11 +13,13 @@ from samples import labels_for, several_classes
 
 from partgraph.core.errors import InputError, PartgraphError
 from partgraph.data.annotations.coco import write_coco
-from partgraph.pipeline import detect, mine
+from partgraph.pipeline import detect, export, mine
 from partgraph.pipeline.engine.progress import Progress
+from partgraph.pipeline.engine.settings import IN_MEMORY
 from partgraph.pipeline.jobs.exporting import load_labels
 from partgraph.pipeline.picker import edits
 from partgraph.pipeline.picker.places import Places
+from partgraph.pipeline.picker.session import Session
 from partgraph.pipeline.picker.settings import command_line
 from partgraph.pipeline.picker.worker import Worker
 
@@ -110,6 +113,47 @@ def test_another_tools_file_is_opened_and_left_as_it_is(photos):
     assert theirs.read_text() == content
 
 
+@pytest.mark.parametrize("theirs", ["detections.json", "labelme", "voc", "yolo", "yolo/data.yaml"])
+def test_the_page_starts_with_what_mine_reads(photos, theirs):
+    run = write_run(photos.parent / "run", several_classes(NAMES), input=str(photos))
+    export(run, ["labelme", "voc", "yolo"])
+    before = {file: file.read_bytes() for file in run.rglob("*") if file.is_file()}
+    opened = session(photos, f"run/{theirs}")
+    read, saved = saved_marks(photos, f"run/{theirs}"), saved_marks(photos, opened.file.path)
+    assert len(saved.objects) == 4 and boxes(saved) == boxes(read)
+    assert [one.category for one in saved.objects] == [one.category for one in read.objects]
+    assert all(file.read_bytes() == content for file, content in before.items())
+
+
+def test_marks_that_are_passed_over_are_named_on_the_page(photos):
+    theirs = photos.parent / "theirs.csv"
+    theirs.write_text("file,x,y,width,height\na.png,10,8,30,20\nlost.png,1,1,5,5\n")
+    (note,) = session(photos, annotation=[theirs]).notes
+    assert "1 passed over, namely lost.png" in note
+
+
+@pytest.mark.parametrize(
+    ("box", "taken"),
+    [
+        ((-9, 0, 30, 9), True),
+        ((-10, 0, 30, 9), False),
+        ((90, 0, 12, 9), True),
+        ((90, 0, 13, 9), False),
+    ],
+)
+def test_the_page_and_mine_agree_on_how_far_a_box_may_overhang(photos, box, taken):
+    def takes(attempt):
+        with contextlib.suppress(InputError):
+            return bool(attempt())
+        return False
+
+    (photos.parent / "box.csv").write_text("file,x,y,width,height\na.png,{},{},{},{}".format(*box))
+    assert takes(lambda: saved_marks(photos, "box.csv")) == taken
+    assert (
+        takes(lambda: edit(session(photos), new_class("duck"), shape("a.png", "1", box))) == taken
+    )
+
+
 def test_a_file_of_the_first_release_is_taken_up(photos):
     content = write_coco(labels_for(NAMES), "Marked with partgraph pick")
     (photos.parent / "marks.json").write_bytes(content)
@@ -136,10 +180,48 @@ def test_copies_of_an_image_are_listed_once(photos):
 def test_update_takes_no_folder_that_holds_other_results(photos, monkeypatch):
     monkeypatch.chdir(photos.parent)
     write_run(photos.parent / "out", labels_for(NAMES))
-    places = Places.choose(None, None, None)
+    places = Places.choose("photos", None, None, None)
     assert (places.file.name, places.out.name, places.results) == ("annotation.json", "out-2", None)
     write_run(places.out, labels_for(NAMES), settings={"annotation": [str(places.file)]})
-    assert Places.choose(None, None, None).results == places.out
+    assert Places.choose("photos", None, None, None).results == places.out
+
+
+def test_another_folder_with_the_same_names_gets_its_own_marks_and_results(photos, monkeypatch):
+    monkeypatch.chdir(photos.parent)
+    edit(session(photos, "annotation.json"), new_class("duck"), shape("a.png", "1", BOX))
+    settings = {"annotation": [str(photos.parent / "annotation.json")]}
+    write_run(photos.parent / "out", labels_for(NAMES), settings=settings, input=str(photos))
+    others = write_photos(photos.parent / "others", NAMES, (200, 100))
+
+    def chosen(input):
+        places = Places.choose(input, None, None, None)
+        return places.file.name, places.out.name
+
+    assert chosen("photos") == ("annotation.json", "out")
+    assert chosen("others") == ("annotation-2.json", "out-2")
+    assert f"were drawn on {photos}." in session(others, "annotation.json").notes[0]
+    photos.rename("moved")
+    assert chosen("moved") == ("annotation.json", "out")
+
+
+def test_a_foreign_file_with_the_usual_name_is_not_opened_unasked(photos, monkeypatch):
+    monkeypatch.chdir(photos.parent)
+    (photos.parent / "annotation.json").write_text("[]")
+    places = Places.choose("photos", None, None, None)
+    assert (places.file.name, places.foreign) == ("annotation-2.json", None)
+
+
+def test_labels_are_not_shown_on_an_image_that_has_changed(photos):
+    out = write_run(photos.parent / "run", labels_for(NAMES), digests={"a.png": "0" * 32})
+    assert session(photos, after=out).review.counts().keys() == {"b.png", "c.png"}
+
+
+def test_an_update_into_another_folder_shares_the_runs_cache(photos, tmp_path):
+    out = write_run(tmp_path / "run", labels_for(NAMES), settings={"negatives": IN_MEMORY})
+    places = Places.choose(str(photos), str(tmp_path / "m.json"), str(out), str(tmp_path / "new"))
+    opened = Session(str(photos), places)
+    assert (opened.job().cache, opened.job().negatives) == (f"{out}/cache", None)
+    assert "negatives" in opened.notes[0]
 
 
 def test_a_second_round_keeps_the_first_rounds_marks_and_settings(out, scenes, tmp_path, cli):
