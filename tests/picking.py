@@ -61,7 +61,8 @@ def shape(image, key, box=None, category="duck", **more):
 
 def saved_marks(photos, file="marks.json"):
     """As `mine` reads them."""
-    return marks_in_files(scan(photos), [str(photos.parent / file)])
+    inputs = scan(photos, kinds=("image", "video"))
+    return marks_in_files(inputs, [str(photos.parent / file)])
 
 
 class Hand:

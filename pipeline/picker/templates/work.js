@@ -35,6 +35,7 @@ export async function loadResults(round) {
   const before = state.results, results = (state.results = await get("results"));
   setThreshold(state.threshold === (before.threshold ?? 0) ? results.threshold : state.threshold);
   rank();
+  byId("summary").replaceChildren();
   showEstimates(results);
   changed("results", "threshold");
   // A user who has gone on working stays where they are.
@@ -48,7 +49,7 @@ function showEstimates({ estimates = [], changes = "" }) {
   const rows = estimates.map(([name, text]) => element("p", {}, element("b", {}, name), `: ${text}`));
   byId("estimates").replaceChildren(...(rows.length ? [element("small", {}, "Estimated from held-out marks"), ...rows] : []));
   byId("changes").textContent = changes;
-  byId("results").hidden = !estimates.length && !changes && !byId("summary").children.length;
+  byId("results").hidden = !estimates.length && !changes;
 }
 
 function showProgress({ stage, done, total, note }) {

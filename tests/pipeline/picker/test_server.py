@@ -79,7 +79,8 @@ def test_a_videos_frames_can_be_marked(tmp_path):
         assert pixels(picker, "pixels/3/50").mean() == pytest.approx(120, abs=4)
         changes = [new_class("duck"), shape(picker.session.names[3], "1", (1, 2, 30, 40))]
         assert ask(picker.url, "edit", {"id": "1", "changes": changes})[0] == 200
-        assert picker.session.file.current()[0].images["frame_000003.jpg"].size == (96, 64)
+    (mark,) = saved_marks(video).objects
+    assert (mark.image, mark.box) == ("frame_000003.jpg", (1, 2, 30, 40))
 
 
 def test_the_command_ends_on_finish_and_prints_the_next(photos, tmp_path):

@@ -125,6 +125,17 @@ def test_the_page_starts_with_what_mine_reads(photos, theirs):
     assert all(file.read_bytes() == content for file, content in before.items())
 
 
+def test_points_with_no_box_from_another_tool_are_kept(photos):
+    rows = ["scorer,s,s,s,s", "bodyparts,nose,nose,tail,tail", "coords,x,y,x,y", "a.png,5,6,,"]
+    (photos.parent / "theirs.csv").write_text("\n".join([*rows, "b.png,7,8,30,40"]))
+    session(photos, annotation=[photos.parent / "theirs.csv"])
+    first, second = saved_marks(photos).objects
+    assert (first.box, first.point_names) == (None, ("nose", "tail"))
+    np.testing.assert_equal(
+        [first.points, second.points], [[[5, 6], [np.nan] * 2], [[7, 8], [30, 40]]]
+    )
+
+
 def test_marks_that_are_passed_over_are_named_on_the_page(photos):
     theirs = photos.parent / "theirs.csv"
     theirs.write_text("file,x,y,width,height\na.png,10,8,30,20\nlost.png,1,1,5,5\n")
