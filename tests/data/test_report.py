@@ -1,4 +1,3 @@
-from contextlib import contextmanager
 from types import SimpleNamespace
 
 import numpy as np
@@ -22,15 +21,13 @@ HISTORY = [SimpleNamespace(parts=2, added=n, deleted=0, energy=1 / n, images=3) 
 
 @pytest.fixture(scope="module")
 def open_page():
-    """Opens a file, in one browser for all these tests."""
-    with open_browser() as browser:
+    """Opens a file, in one tab for all these tests."""
+    with open_browser() as browser, open_window(browser) as window:
+        page = window.new_page()
 
-        @contextmanager
         def opened(file):
-            with open_window(browser) as window:
-                page = window.new_page()
-                page.goto(file.as_uri())
-                yield page
+            page.goto(file.as_uri())
+            return page
 
         yield opened
 
@@ -57,24 +54,24 @@ def test_the_report_shows_results_and_keeps_names_as_text(tmp_path, open_page):
         settings={"input": MARKUP},
     )
     (tmp_path / "report.html").write_bytes(content)
-    with open_page(tmp_path / "report.html") as page:
-        assert page.text_content("h1") == MARKUP
-        assert captions(page) == [names[0], "caf\\xe9.jpg", "weak.jpg"]
-        assert captions(page, "#doubts")[:2] == ["weak.jpg", "none.jpg"]
-        assert page.text_content("#skipped td") == MARKUP + "\\xff"
-        assert page.locator("#pattern .part").count() == 2
-        assert page.locator("#mining svg").count() == 3
-        assert "1.25" in page.text_content("#stages")
-        # The first part's crop in the best image is centred on (25, 18) of the chart.
-        crop = page.locator(".strips canvas").nth(3)
-        colour = crop.evaluate("c => [...c.getContext('2d').getImageData(46, 48, 1, 1).data]")
-        assert np.abs(chart()[18, 25] - np.array(colour[:3])).max() < 8
-        page.click("text=Not found")
-        assert captions(page) == ["none.jpg"]
-        page.click("#doubts figure")
-        page.keyboard.press("ArrowRight")
-        assert captions(page, "#viewer") == ["none.jpg"]
-        assert page.evaluate("window.ran") is None
+    page = open_page(tmp_path / "report.html")
+    assert page.text_content("h1") == MARKUP
+    assert captions(page) == [names[0], "caf\\xe9.jpg", "weak.jpg"]
+    assert captions(page, "#doubts")[:2] == ["weak.jpg", "none.jpg"]
+    assert page.text_content("#skipped td") == MARKUP + "\\xff"
+    assert page.locator("#pattern .part").count() == 2
+    assert page.locator("#mining svg").count() == 3
+    assert "1.25" in page.text_content("#stages")
+    # The first part's crop in the best image is centred on (25, 18) of the chart.
+    crop = page.locator(".strips canvas").nth(3)
+    colour = crop.evaluate("c => [...c.getContext('2d').getImageData(46, 48, 1, 1).data]")
+    assert np.abs(chart()[18, 25] - np.array(colour[:3])).max() < 8
+    page.click("text=Not found")
+    assert captions(page) == ["none.jpg"]
+    page.click("#doubts figure")
+    page.keyboard.press("ArrowRight")
+    assert captions(page, "#viewer") == ["none.jpg"]
+    assert page.evaluate("window.ran") is None
 
 
 def test_several_classes_are_counted_drawn_and_filtered(tmp_path, open_page):
@@ -84,28 +81,28 @@ def test_several_classes_are_counted_drawn_and_filtered(tmp_path, open_page):
     templates = dict.fromkeys(labels.class_index, template)
     content = mining_report(labels, pictures, title="pond", threshold=0.5, templates=templates)
     (tmp_path / "report.html").write_bytes(content)
-    with open_page(tmp_path / "report.html") as page:
-        assert page.locator("#classes td").all_text_contents() == [
-            *("duck", "3", "0", "2", "2"),
-            *(MARKUP, "1", "1", "1", "3"),
-            *("owl", "0", "0", "0", "0"),
-        ]
-        assert page.locator("#patterns svg").count() == 3
-        page.wait_for_selector("[data-parts='1'] canvas")
-        assert page.locator("#parts h3").all_text_contents() == ["duck", MARKUP]
-        assert page.locator("[data-parts='1'] canvas").count() == 4
-        assert page.locator("#mining .legend").first.text_content() == f"duck{MARKUP}owl"
-        boxes = page.locator("#gallery figure").first.locator(".boxes path:last-child")
-        assert len({path.get_attribute("stroke") for path in boxes.all()}) == 2
-        page.click("[data-class='1']")
-        assert captions(page) == ["a.jpg"]
-        assert page.locator("#gallery .boxes").count() == 1
-        assert page.locator("#gallery .marked").count() == 1
-        page.click("text=Not found")
-        assert captions(page) == ["b.jpg", "none.jpg"]
-        page.click("text=All classes")
-        assert captions(page) == ["none.jpg"]
-        assert page.evaluate("window.ran") is None
+    page = open_page(tmp_path / "report.html")
+    assert page.locator("#classes td").all_text_contents() == [
+        *("duck", "3", "0", "2", "2"),
+        *(MARKUP, "1", "1", "1", "3"),
+        *("owl", "0", "0", "0", "0"),
+    ]
+    assert page.locator("#patterns svg").count() == 3
+    page.wait_for_selector("[data-parts='1'] canvas")
+    assert page.locator("#parts h3").all_text_contents() == ["duck", MARKUP]
+    assert page.locator("[data-parts='1'] canvas").count() == 4
+    assert page.locator("#mining .legend").first.text_content() == f"duck{MARKUP}owl"
+    boxes = page.locator("#gallery figure").first.locator(".boxes path:last-child")
+    assert len({path.get_attribute("stroke") for path in boxes.all()}) == 2
+    page.click("[data-class='1']")
+    assert captions(page) == ["a.jpg"]
+    assert page.locator("#gallery .boxes").count() == 1
+    assert page.locator("#gallery .marked").count() == 1
+    page.click("text=Not found")
+    assert captions(page) == ["b.jpg", "none.jpg"]
+    page.click("text=All classes")
+    assert captions(page) == ["none.jpg"]
+    assert page.evaluate("window.ran") is None
 
 
 def test_crowds_have_boxes_but_no_labels_or_parts(tmp_path, open_page):
@@ -113,12 +110,12 @@ def test_crowds_have_boxes_but_no_labels_or_parts(tmp_path, open_page):
     labels = Labels([LabelledImage(f"{n}.jpg", (96, 64), crowd) for n in range(3)], (DUCK,))
     content = mining_report(labels, pictures, title="flock", threshold=0.5)
     (tmp_path / "report.html").write_bytes(content)
-    with open_page(tmp_path / "report.html") as page:
-        assert page.locator("#gallery *").count() < 50
-        page.click("#gallery figure")
-        assert page.get_attribute("#viewer .boxes path", "d").count("M") == 1000
-        assert page.locator("#viewer text, #viewer .part").count() == 0
-        page.wait_for_selector(".strips canvas")
+    page = open_page(tmp_path / "report.html")
+    assert page.locator("#gallery *").count() < 50
+    page.click("#gallery figure")
+    assert page.get_attribute("#viewer .boxes path", "d").count("M") == 1000
+    assert page.locator("#viewer text, #viewer .part").count() == 0
+    page.wait_for_selector(".strips canvas")
 
 
 def test_a_large_report_embeds_few_images_and_links_the_rest(tmp_path, open_page):
@@ -136,17 +133,15 @@ def test_a_large_report_embeds_few_images_and_links_the_rest(tmp_path, open_page
     )
     assert len(asked) <= 3 * PAGE and len(content) < 3_000_000
     (tmp_path / "out/report.html").write_bytes(content)
-    with open_page(tmp_path / "out/report.html") as page:
-        assert page.locator("*").count() < 3000
-        page.click("#next")
-        assert page.text_content("#position") == "41 to 80 of 9,999"
-        page.fill("#search", "05000")
-        assert captions(page) == [names[5000]]
-        source = page.get_attribute("#gallery image", "href")
-        width = (
-            "async src => { const i = new Image(); i.src = src; await i.decode(); return i.width }"
-        )
-        assert page.evaluate(width, source) == 96
+    page = open_page(tmp_path / "out/report.html")
+    assert page.locator("*").count() < 3000
+    page.click("#next")
+    assert page.text_content("#position") == "41 to 80 of 9,999"
+    page.fill("#search", "05000")
+    assert captions(page) == [names[5000]]
+    source = page.get_attribute("#gallery image", "href")
+    width = "async src => { const i = new Image(); i.src = src; await i.decode(); return i.width }"
+    assert page.evaluate(width, source) == 96
 
 
 def test_a_report_with_no_pictures_and_no_detections(tmp_path, open_page):
@@ -155,9 +150,9 @@ def test_a_report_with_no_pictures_and_no_detections(tmp_path, open_page):
         Labels(frames), None, title="", threshold=0, templates={"object": Template(None, LAYOUT)}
     )
     (tmp_path / "report.html").write_bytes(content)
-    with open_page(tmp_path / "report.html") as page:
-        assert captions(page) == ["frame 0, 0.00 s", "frame 1, 0.10 s"]
-        assert page.locator("#pattern .part").count() == 2
+    page = open_page(tmp_path / "report.html")
+    assert captions(page) == ["frame 0, 0.00 s", "frame 1, 0.10 s"]
+    assert page.locator("#pattern .part").count() == 2
 
 
 def test_charts_place_values_and_escape_labels():
@@ -183,29 +178,29 @@ def test_the_report_leads_to_corrections_and_leaves_the_keys_alone(tmp_path, ope
         several_classes(names), pictures, title="", threshold=0.5, settings=settings, **facts
     )
     (tmp_path / "report.html").write_bytes(content)
-    with open_page(tmp_path / "report.html") as page:
-        command = page.text_content("#command")
-        assert command == f"partgraph pick '{tmp_path}/my photos' --after /out"
-        assert captions(page, "#doubts") == [names[1]]
-        assert page.text_content("#doubts small") == MARKUP
-        name = page.locator("#doubts figcaption span").first
-        assert name.evaluate("name => name.scrollWidth <= name.clientWidth")
-        cells = page.locator("#quality td").all_text_contents()
-        assert cells == ["duck", "91%", "too few marks to tell", "3"]
-        assert "4 added, 3 removed, 2 reclassified, 1,000 kept" in page.text_content("#changes")
+    page = open_page(tmp_path / "report.html")
+    command = page.text_content("#command")
+    assert command == f"partgraph pick '{tmp_path}/my photos' --after /out"
+    assert captions(page, "#doubts") == [names[1]]
+    assert page.text_content("#doubts small") == MARKUP
+    name = page.locator("#doubts figcaption span").first
+    assert name.evaluate("name => name.scrollWidth <= name.clientWidth")
+    cells = page.locator("#quality td").all_text_contents()
+    assert cells == ["duck", "91%", "too few marks to tell", "3"]
+    assert "4 added, 3 removed, 2 reclassified, 1,000 kept" in page.text_content("#changes")
 
-        page.focus("#gallery figure")
-        page.keyboard.press("Tab")
-        assert captions(page, "#gallery figure:focus") == [names[1]]
-        page.click("[data-list=marked]")
-        assert page.text_content("#gallery figcaption b") == "1 marked, 2 found, 0.90"
-        page.uncheck("#show-parts")
-        page.press("#gallery figure", "Enter")
-        assert "cat marked" in page.text_content("#viewer")
-        assert page.locator("#viewer .part").count() > 0
-        assert page.locator("#viewer .part:visible").count() == 0
-        page.keyboard.press("Escape")
-        page.wait_for_selector("#viewer", state="hidden")
+    page.focus("#gallery figure")
+    page.keyboard.press("Tab")
+    assert captions(page, "#gallery figure:focus") == [names[1]]
+    page.click("[data-list=marked]")
+    assert page.text_content("#gallery figcaption b") == "1 marked, 2 found, 0.90"
+    page.uncheck("#show-parts")
+    page.press("#gallery figure", "Enter")
+    assert "cat marked" in page.text_content("#viewer")
+    assert page.locator("#viewer .part").count() > 0
+    assert page.locator("#viewer .part:visible").count() == 0
+    page.keyboard.press("Escape")
+    page.wait_for_selector("#viewer", state="hidden")
 
 
 def test_recognition_cards_say_what_they_show_and_can_be_enlarged(tmp_path, open_page):
@@ -215,14 +210,14 @@ def test_recognition_cards_say_what_they_show_and_can_be_enlarged(tmp_path, open
         Image.fromarray(creature(number, 29, 96)).save(tmp_path / f"queries/{number}.png")
     index(tmp_path / "gallery", tmp_path / "index")
     recognize(tmp_path / "index/index.zarr", tmp_path / "queries", tmp_path / "out")
-    with open_page(tmp_path / "out/report.html") as page:
-        first, second = page.locator("#cards figure").all()
-        assert first.locator("small").all_text_contents()[:2] == ["query", "match 1"]
-        assert "score 0." in first.text_content()
-        first.click()
-        page.keyboard.press("ArrowRight")
-        large = page.locator("#viewer figure")
-        assert large.text_content() == second.text_content()
-        assert large.bounding_box()["width"] > 1.5 * second.bounding_box()["width"]
-        page.keyboard.press("Escape")
-        page.wait_for_selector("#viewer", state="hidden")
+    page = open_page(tmp_path / "out/report.html")
+    first, second = page.locator("#cards figure").all()
+    assert first.locator("small").all_text_contents()[:2] == ["query", "match 1"]
+    assert "score 0." in first.text_content()
+    first.click()
+    page.keyboard.press("ArrowRight")
+    large = page.locator("#viewer figure")
+    assert large.text_content() == second.text_content()
+    assert large.bounding_box()["width"] > 1.5 * second.bounding_box()["width"]
+    page.keyboard.press("Escape")
+    page.wait_for_selector("#viewer", state="hidden")

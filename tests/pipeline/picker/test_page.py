@@ -13,15 +13,17 @@ NAMES = [f"{MARKUP}.png", "b.png", "caf\udce9.png", "d.png"]
 
 
 @pytest.fixture(scope="module")
-def browser():
-    with open_browser() as opened:
+def shared_window():
+    with open_browser() as browser, open_window(browser) as opened:
+        opened.new_page()  # Keeps the window open, since a new one takes long.
         yield opened
 
 
 @pytest.fixture
-def window(browser):
-    with open_window(browser) as opened:
-        yield opened
+def window(shared_window):
+    yield shared_window
+    for tab in shared_window.pages[1:]:
+        tab.close()
 
 
 @pytest.fixture
