@@ -1,11 +1,11 @@
 """The classifier of candidates: kernel ridge regression, with one output for each class."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from partgraph.core.arrays import Array
+from partgraph.core.candidates import Candidates
 from partgraph.core.tuning import CandidateSettings
 
 ROWS_AT_ONCE = 2048
@@ -18,28 +18,35 @@ class FeatureSpace:
 
     Attributes:
         centre: (D,) the mean of the blocks of features, side by side.
+        trend: (10, E) what a box's size and position add to the first block. OWL-ViT's embedding
+            says as much of those as of the object, and would tie a class to its marks' sizes.
         projection: (D, d) onto the principal components.
         objectness: That of the marked objects. Candidates with less weigh less.
     """
 
     centre: Array
+    trend: Array
     projection: Array
     objectness: float
     settings: CandidateSettings
 
-    def standardised(self, features: Sequence[Array]) -> Array:
+    def standardised(self, candidates: Candidates) -> Array:
         """(n, D) the blocks centred, and each at the length of its weight."""
+        features = candidates.features
         ends = np.cumsum([block.shape[1] for block in features])
-        blocks = np.split(np.hstack(features, dtype=np.float32) - self.centre, ends[:-1], axis=1)
+        rows = np.hstack(features, dtype=np.float32) - self.centre
+        rows[:, : self.trend.shape[1]] -= candidates.places @ self.trend
+        blocks = np.split(rows, ends[:-1], axis=1)
         for block, weight in zip(blocks, self.settings.block_weights, strict=True):
             block *= weight / (np.linalg.norm(block, axis=1, keepdims=True) + 1e-9)
         return np.hstack(blocks)
 
-    def embed(self, features: Sequence[Array], objectness: Array) -> Array:
+    def embed(self, candidates: Candidates) -> Array:
         """(n, d + 1) each candidate's coordinates, and then its weight."""
-        gain = np.minimum(objectness - self.objectness, self.settings.max_objectness_gain)
+        gain = candidates.objectness - self.objectness
+        gain = np.minimum(gain, self.settings.max_objectness_gain)
         weights = np.exp(self.settings.objectness_power * gain, dtype=np.float32)
-        return np.column_stack([self.standardised(features) @ self.projection, weights])
+        return np.column_stack([self.standardised(candidates) @ self.projection, weights])
 
     def similarity(self, first: Array, second: Array) -> Array:
         """(n, m) from 0 to 1, how alike embedded candidates look.
@@ -65,6 +72,11 @@ class FeatureSpace:
         values *= second[:, -1]
         return values
 
+    def expansion(self, embedded: Array, support: Array, coefficients: Array) -> Array:
+        """(n, C) the kernel with the (N, d + 1) support, times (N, C) coefficients."""
+        chunks = np.array_split(embedded, len(embedded) // ROWS_AT_ONCE + 1)
+        return np.concatenate([self.kernel(chunk, support) @ coefficients for chunk in chunks])
+
 
 @dataclass(frozen=True)
 class Classifier:
@@ -86,9 +98,7 @@ class Classifier:
 
     def outputs(self, embedded: Array) -> Array:
         """(n, C) for embedded candidates."""
-        chunks = np.array_split(embedded, len(embedded) // ROWS_AT_ONCE + 1)
-        kernels = (self.space.kernel(chunk, self.support) for chunk in chunks)
-        return np.concatenate([kernel @ self.coefficients for kernel in kernels])
+        return self.space.expansion(embedded, self.support, self.coefficients)
 
     def scores(self, outputs: Array) -> Array:
         """(n, C) outputs on the scale of 0 to 1."""

@@ -34,7 +34,7 @@ class Surface:
 class Prototype:
     """One pattern, and where it lies on the example that it grew from.
 
-    The miner reads none of the last three fields, which belong to the search among tiles.
+    The miner reads none of the last four fields, which belong to detection.
 
     Attributes:
         nodes: (m,) each part's node in the example's graph, or the dummy.
@@ -44,6 +44,7 @@ class Prototype:
         growth_mask: The example's tiles that may become parts.
         box_padding: The sides of the user's box over those of the outline that objectness draws.
         surface: For carrying the user's points.
+        points: (k, 2) where those lie on the example, by all the marks that have them.
     """
 
     pattern: Pattern
@@ -55,6 +56,7 @@ class Prototype:
     growth_mask: Region | None = None
     box_padding: tuple[float, float] = (1.0, 1.0)
     surface: Surface | None = None
+    points: Array | None = None
 
     def reach(self, box: Box) -> Box:
         """What the parts and the box cover together, if the box lies at `box`, mirrored or not."""

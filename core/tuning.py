@@ -81,6 +81,8 @@ class CandidateSettings:
         cue_weights: In objectness, of the network's own, the best among the boxes that agree, the
             log of their number, and the length of the contrast.
         kept_share: Of the proposals, by objectness. Time is in proportion.
+        image_share: How much of its image's mean embedding is taken from a candidate's. The mean
+            holds the setting, and in a close-up the object too.
         block_weights: Of the blocks of `Candidates.features`. OWL-ViT knows better whether a box
             fits an object, and DINOv2 what the object is.
         sharpness: Of the narrow Gaussian. More tells look-alikes apart, and reaches less far.
@@ -92,7 +94,11 @@ class CandidateSettings:
         nested_share, nested_decay: Where one box holds this share of another, the worse one's
             output is multiplied by the decay. It is mostly a part or a group, and seldom an object
             in front.
+        group_share: A box that holds two smaller ones apart, each with this share of its output, is
+            a group of objects, and decays too. With 0 none is.
         vote_overlap: Boxes that overlap the best one by more are averaged with it.
+        vote_power, vote_objectness: A box's weight there is its output to this power, times e to
+            this multiple of the network's own objectness. Less averages over poorer boxes.
         part_likeness: Between these mean cosines of a pattern's parts with their best tiles in a
             box, the box goes from a tenth of its output to all. Higher refuses more look-alikes,
             and more small objects.
@@ -108,6 +114,7 @@ class CandidateSettings:
     ring: float = 1.5
     cue_weights: tuple[float, float, float, float] = (4.0, 14.0, 0.5, 7.0)
     kept_share: float = 0.6
+    image_share: float = 0.5
     block_weights: tuple[float, float, float] = (0.55, 0.8, 0.5)
     sharpness: float = 1.0
     wide_share: float = 0.3
@@ -117,7 +124,10 @@ class CandidateSettings:
     max_overlap: float = 0.35
     nested_share: float = 0.8
     nested_decay: float = 0.5
-    vote_overlap: float = 0.6
+    group_share: float = 0.7
+    vote_overlap: float = 0.5
+    vote_power: float = 6.0
+    vote_objectness: float = 12.0
     part_likeness: tuple[float, float] = (0.25, 0.5)
     pattern_share: float = 0.5
     score_power: float = 2.0

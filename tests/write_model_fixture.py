@@ -1,6 +1,5 @@
 """Writes fixtures/model-N.zarr. Run it once for each new format, and keep the older ones."""
 
-import importlib
 import shutil
 from pathlib import Path
 from unittest import mock
@@ -11,6 +10,7 @@ import planted
 import synthetic
 
 from partgraph.core.annotation import Annotation
+from partgraph.core.detection import feature_space
 from partgraph.core.mining import Mining, Model
 from partgraph.data.store.models import FORMAT, save_model
 from partgraph.pipeline import mine
@@ -34,8 +34,7 @@ if __name__ == "__main__":
     tables = [cards.table(seed) for seed in range(4)]
     marks = [card.example(0) for card in tables[0].cards[:2]]
     settings = {"iterations": 1, "mining": {"template_parts": 8, "max_parts": 8}}
-    classify = importlib.import_module("partgraph.core.detection.classify")
-    with cards.stand_in_networks(), mock.patch.object(classify, "COMPONENTS", 16):
+    with cards.stand_in_networks(), mock.patch.object(feature_space, "COMPONENTS", 16):
         result = mine([one.pixels for one in tables], examples=marks, **settings)
     shutil.rmtree(path, ignore_errors=True)
     result.model.save(path)

@@ -4,17 +4,19 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import chain, zip_longest
 
 import numpy as np
 
 from partgraph.core import boxes, transforms
 from partgraph.core.annotation import Annotation, AnnotationSet
 from partgraph.core.arrays import Array, Box
-from partgraph.core.classifier import Classifier, FeatureSpace
+from partgraph.core.candidates import Candidates, describe, likelier
+from partgraph.core.classifier import Classifier
 from partgraph.core.detection import crops, examples, self_training
-from partgraph.core.detection.candidates import Candidates, describe, likelier
 from partgraph.core.detection.crops import Crop
+from partgraph.core.detection.estimates import Estimate
+from partgraph.core.detection.feature_space import learn_space
+from partgraph.core.detection.points import lacks_points
 from partgraph.core.detection.samples import ImageMarks, TrainingImage, nearest, spaced
 from partgraph.core.detection.start import choose_example
 from partgraph.core.model import ClassModel
@@ -22,14 +24,15 @@ from partgraph.core.scene import Collection, Scene, SceneList
 from partgraph.core.tiles import TileSums
 from partgraph.core.tuning import CandidateSettings
 
-MAX_ROUNDS = 4
+MAX_ROUNDS = 6
 """Of self-training. Later ones add mostly mistakes."""
 
-COMPONENTS, SPACE_SAMPLES = 256, 2400
-"""The dimensions that candidates are compared in, and the candidates that those are found from."""
-
 TRAINING_CANDIDATES = 800
-"""The most that training keeps of an image, beside those on its marks."""
+"""The most that training keeps of an image, beside those on its marks. Where there are more marked
+images than the sample has, they share that many images' worth."""
+
+MIN_CANDIDATES = 16
+"""The least of such a share."""
 
 MAX_CROPS = 40
 """The marks of a class, and its sure objects, that its patterns learn from."""
@@ -66,10 +69,14 @@ class ClassCrops:
 
 @dataclass(frozen=True)
 class Classified:
-    """The classifier and each class's crops. A class that no candidate stands for has none."""
+    """The classifier, and for each class its crops and estimate.
+
+    A class that no candidate stands for has no crops.
+    """
 
     classifier: Classifier | None
     classes: tuple[ClassCrops | None, ...]
+    estimates: tuple[Estimate, ...] = ()
 
 
 def classify(
@@ -83,7 +90,7 @@ def classify(
 
     Args:
         rounds: Of self-training.
-        sample: The most scenes to read, of the marked ones and of the others.
+        sample: The most scenes to read, beside the marked ones.
     """
     tuning = CandidateSettings()
     seen = _read(collection, marks, sample, tuning)
@@ -96,22 +103,20 @@ def classify(
         return Classified(None, (None,) * len(classes))
 
     known = _by_image(marks, classes)
-    space = _feature_space(
-        [one for one, _ in seen.values()], _marked_objectness(known, seen), tuning
-    )
+    space = learn_space([one for one, _ in seen.values()], _marked_objectness(known, seen), tuning)
     images = [
-        TrainingImage(known[name], one.boxes, space.embed(one.features, one.objectness), one.tokens)
+        TrainingImage(known[name], one.boxes, one.votes, space.embed(one), one.tokens)
         for name, (one, _) in seen.items()
     ]
     absent = _read(negatives, AnnotationSet(), sample, tuning) if negatives else {}
-    embedded = [space.embed(one.features, one.objectness) for one, _ in absent.values()]
-    classifier, sure = self_training.train(space, images, len(classes), rounds, embedded)
+    embedded = [space.embed(one) for one, _ in absent.values()]
+    classifier, sure, estimates = self_training.train(space, images, len(classes), rounds, embedded)
 
     names, cropped = list(seen), []
     for k, (name, usable) in enumerate(zip(marks.categories, classes, strict=True)):
         found = [Annotation(names[o.image], boxes.of_row(o.box)) for o in sure if o.category == k]
         cropped.append(_crops(collection, marks.of(name), usable, found) if usable else None)
-    return Classified(classifier, tuple(cropped))
+    return Classified(classifier, tuple(cropped), estimates)
 
 
 _Seen = dict[str, tuple[Candidates, tuple[int, int]]]
@@ -121,14 +126,10 @@ _Seen = dict[str, tuple[Candidates, tuple[int, int]]]
 def _read(
     collection: Collection, marks: AnnotationSet, most: int, settings: CandidateSettings
 ) -> _Seen:
-    """Up to `most` marked scenes, shared out among the classes, and the first `most` of all."""
-    kinds = [[one.image for one in marks.of(name)] for name in marks.categories]
-    kinds += [[one.image for one in marks.rejected], list(marks.complete)]
-    marked = list(dict.fromkeys(filter(None, chain.from_iterable(zip_longest(*kinds)))))
-    names = collection.names
-    wanted, unread = {*marked[:most], *names[:most]}, {*marked[most:]}
-    indices = [k for k, name in enumerate(names) if name in wanted and name not in unread]
-    said, seen = marks.by_image(), {}
+    """The first `most` scenes, and all that have marks."""
+    names, said, seen = collection.names, marks.by_image(), {}
+    indices = [k for k, name in enumerate(names) if k < most or name in said]
+    share = max(TRAINING_CANDIDATES * most // max(len(said), most), MIN_CANDIDATES)
     for start in range(0, len(indices), IMAGES_AT_ONCE):
         some = indices[start : start + IMAGES_AT_ONCE]
         for k, each in zip(some, collection.map(partial(_describe, settings), some), strict=True):
@@ -137,7 +138,8 @@ def _read(
                 own = said.get(names[k], AnnotationSet())
                 drawn = [one.box for one in (*own.objects, *own.rejected) if one.box]
                 kept = nearest(candidates.boxes, np.reshape(drawn, (-1, 4)))
-                kept[: min(len(likelier(candidates, settings)), TRAINING_CANDIDATES)] = True
+                room = share if names[k] in said else TRAINING_CANDIDATES
+                kept[: min(len(likelier(candidates, settings)), room)] = True
                 seen[names[k]] = candidates.take(kept), size
     return seen
 
@@ -150,25 +152,6 @@ def _describe(
     found = describe(scene.proposals, TileSums(scene.graph), settings)
     compact = tuple(block.astype(np.float16) for block in found.features)
     return replace(found, features=compact), scene.graph.size
-
-
-def _feature_space(
-    images: Sequence[Candidates], objectness: float, settings: CandidateSettings
-) -> FeatureSpace:
-    from scipy.linalg import eigh
-
-    count = -(-SPACE_SAMPLES // len(images))
-    some = [one.take(spaced(np.arange(-(-len(one) // 3)), count)) for one in images]
-    features = [np.concatenate(blocks) for blocks in zip(*(o.features for o in some), strict=True)]
-    means = [[block.mean(axis=0, dtype=np.float32) for block in one.features] for one in images]
-    centre = np.mean([np.hstack(row) for row in means], axis=0)
-    centre[-features[-1].shape[1] :] = 0  # A contrast has its own origin.
-    space = FeatureSpace(centre, np.empty((0, 0)), objectness, settings)
-    rows = space.standardised(features)
-    rows -= rows.mean(axis=0)
-    last = len(centre) - 1
-    _, axes = eigh(rows.T @ rows, subset_by_index=(max(last + 1 - COMPONENTS, 0), last))
-    return replace(space, projection=np.ascontiguousarray(axes))
 
 
 def _chosen(collection: Collection, seen: _Seen) -> Annotation:
@@ -226,6 +209,7 @@ def _crops(
     usable: Mapping[int, Annotation],
     sure: Sequence[Annotation],
 ) -> ClassCrops:
+    usable = dict(sorted(usable.items(), key=lambda pair: lacks_points(pair[1])))
     own = list(usable.values())[:MAX_CROPS]
     objects = [*own, *(sure[k] for k in spaced(np.arange(len(sure)), MAX_CROPS))]
     index = {name: k for k, name in enumerate(collection.names)}
@@ -239,6 +223,9 @@ def _crops(
 
 
 def _crop(objects: Sequence[Annotation], scenes: list[Scene]) -> tuple[int, tuple[Crop, ...]]:
-    count = crops.tile_count(TileSums(scenes[0].graph), objects[0])
-    both = zip(scenes, objects, strict=True)
-    return count, tuple(crops.crop(TileSums(s.graph), one.box, count) for s, one in both if one.box)
+    count, made = crops.tile_count(TileSums(scenes[0].graph), objects[0]), {}
+    sharp = not lacks_points(objects[0])
+    for image, scene in {one.image: s for one, s in zip(objects, scenes, strict=True)}.items():
+        tiles, own = TileSums(scene.graph), (o for o in enumerate(objects) if o[1].image == image)
+        made |= {k: crops.crop(tiles, one.box, count, sharp) for k, one in own if one.box}
+    return count, tuple(made[k] for k in sorted(made))

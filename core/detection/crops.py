@@ -26,6 +26,9 @@ CELL = 14
 TILES, TILES_FOR_POINTS = (49, 144), (144, 400)
 """The fewest and the most in a crop. Time is in proportion, and points need the finer grid."""
 
+SHARP_TILES = range(100, 1025)
+"""The numbers of an image's own tiles that can serve as a crop."""
+
 
 @dataclass(frozen=True)
 class Crop:
@@ -47,11 +50,19 @@ def tile_count(tiles: TileSums, example: Annotation) -> int:
     return int(np.clip(count, *(TILES if example.points is None else TILES_FOR_POINTS)))
 
 
-def crop(tiles: TileSums, box: Box, count: int) -> Crop:
-    """A box as about `count` tiles, resampled from the image's own. No network runs."""
+def crop(tiles: TileSums, box: Box, count: int, sharp: bool = False) -> Crop:
+    """A box as about `count` tiles, resampled from the image's own. No network runs.
+
+    Args:
+        sharp: Take the image's tiles as they are, where it has enough. Resampling blurs points.
+    """
     region = _region(box, tiles)
     sides = np.array(region[2:])
     cells = np.clip(np.rint(sides * np.sqrt(count / sides.prod())), 3, count // 3).astype(int)
+    low, high = np.rint(np.divide(boxes.corners(region), tiles.tile))
+    if sharp and int((high - low).prod()) in SHARP_TILES and (high - low).min() >= 3:
+        region = boxes.from_corners(low * tiles.tile, high * tiles.tile)
+        sides, cells = np.array(region[2:]), (high - low).astype(int)
     frame = np.column_stack([np.diag(sides / cells / CELL), region[:2]])
     points = (np.indices(cells[::-1]).reshape(2, -1)[::-1].T + 0.5) * CELL
     centres = transforms.apply(frame, points)
@@ -90,6 +101,7 @@ def moved_prototype(prototype: Prototype, frame: Array, example: Annotation) -> 
         box=transforms.carry_box(frame, prototype.box),
         growth_mask=None,
         surface=surface,
+        points=None if prototype.points is None else transforms.apply(frame, prototype.points),
     )
 
 

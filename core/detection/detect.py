@@ -44,7 +44,7 @@ def _classified(model: Model, scene: Scene) -> list[Detection]:
     for rank, (box, index, score) in enumerate(objects(model.classifier, scene.proposals, tiles)):
         mined = model.classes[index]
         if score >= settings.min_matched or not rank:
-            cropped = crop(tiles, box, mined.settings.candidate_tiles)
+            cropped = crop(tiles, box, mined.settings.candidate_tiles, bool(mined.point_count))
             score = verification.verified(score, mined, cropped, settings)
         if score < settings.min_matched and rank:
             found.append(unmatched(mined, box, score))
@@ -73,7 +73,7 @@ def detection_of(model: ClassModel, scene: Scene, found: Instance) -> Detection:
     if found.graph is not scene.graph:  # A crop or a second look has nodes of its own.
         nodes[rows] = grid.nodes_at(scene.graph, places)
 
-    marked = model.prototypes[placement.prototype].example.points
+    marked = model.prototypes[placement.prototype].points
     places, covered = np.full((model.point_count, 2), np.nan), np.zeros(model.point_count, bool)
     if marked is not None and len(marked):
         places, covered = search.points(model, found, marked)

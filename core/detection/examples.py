@@ -7,7 +7,7 @@ import numpy as np
 from partgraph.core import boxes
 from partgraph.core.annotation import Annotation
 from partgraph.core.arrays import Array
-from partgraph.core.detection.candidates import Candidates
+from partgraph.core.candidates import Candidates
 from partgraph.core.detection.samples import RAMP, nearest
 
 MIN_FIT = 0.5

@@ -4,6 +4,7 @@ from dataclasses import replace
 from functools import partial
 
 from partgraph.core.detection.calibration import calibrate
+from partgraph.core.detection.points import with_learned_points
 from partgraph.core.detection.searches import search_for
 from partgraph.core.mining.loop import Matches, with_best_matches
 from partgraph.core.mining.search import Search
@@ -22,6 +23,7 @@ def finish(
     else:
         marked = indices_of(collection, model.examples[: len(model.prototypes)])
         model = collection.gather(partial(_as_drawn, model, settings), marked)
+    model = with_learned_points(model, collection)
     if model.settings.candidate_tiles:  # The classifier scores it.
         return model
     return calibrate(model, collection, settings, negatives)

@@ -4,8 +4,8 @@ import numpy as np
 
 from partgraph.core import boxes
 from partgraph.core.arrays import Box
+from partgraph.core.candidates import describe, likelier
 from partgraph.core.classifier import Classifier, as_drawn, pooled
-from partgraph.core.detection.candidates import describe, likelier
 from partgraph.core.detection.suppression import suppress
 from partgraph.core.proposals import Proposals
 from partgraph.core.tiles import TileSums
@@ -23,11 +23,11 @@ def objects(
     """
     space, settings = classifier.space, classifier.space.settings
     candidates = likelier(describe(proposals, tiles, settings), settings)
-    outputs = classifier.outputs(space.embed(candidates.features, candidates.objectness))
+    outputs = classifier.outputs(space.embed(candidates))
     outputs = pooled(outputs, settings) * classifier.coefficients.any(axis=0)
     least = classifier.thresholds.min() * settings.min_score ** (1 / settings.score_power)
     least = min(least, 0.999 * outputs.max())
-    found, outputs = suppress(candidates.boxes, outputs, settings, settings.max_objects, least)
+    found, outputs = suppress(candidates, outputs, settings, settings.max_objects, least)
     scores = classifier.scores(outputs)
     beaten = np.arange(scores.shape[1]) != outputs.argmax(axis=1)[:, None]
     scores[beaten] = np.minimum(scores[beaten], MAX_RUNNER_UP / 2 * scores[beaten] ** 0.25)

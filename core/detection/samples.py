@@ -38,16 +38,18 @@ class ImageMarks:
 
 @dataclass(frozen=True)
 class TrainingImage:
-    """One image's marks, and its candidates: boxes, embeddings and mean tokens."""
+    """One image's marks, and its candidates: boxes, votes, embeddings and mean tokens."""
 
     marks: ImageMarks
     boxes: Array
+    votes: Array
     embedded: Array
     tokens: Array
 
     def take(self, rows: Array) -> "TrainingImage":
         """With only these candidates."""
-        return TrainingImage(self.marks, self.boxes[rows], self.embedded[rows], self.tokens[rows])
+        columns = self.boxes, self.votes, self.embedded, self.tokens
+        return TrainingImage(self.marks, *(column[rows] for column in columns))
 
 
 @dataclass(frozen=True)
@@ -59,21 +61,25 @@ class Samples:
         targets: (N, C) from 0 to 1.
         weights: (N,) 1 for what the user said.
         images: (N,) the image to hold each row out with, or -1.
+        said: (N,) whether each row comes from a mark.
     """
 
     embedded: Array
     targets: Array
     weights: Array
     images: Array
+    said: Array
 
     def __len__(self) -> int:
         return len(self.targets)
 
     @classmethod
-    def of(cls, embedded: Array, targets: Array, weight: float, image: int = -1) -> "Samples":
+    def of(
+        cls, embedded: Array, targets: Array, weight: float, image: int = -1, said: bool = False
+    ) -> "Samples":
         """Rows of one image, of equal weight."""
-        weights = np.full(len(embedded), weight, np.float32)
-        return cls(embedded, targets.astype(np.float32), weights, np.full(len(embedded), image))
+        columns = (np.full(len(embedded), one) for one in (np.float32(weight), image, said))
+        return cls(embedded, targets.astype(np.float32), *columns)
 
     @classmethod
     def joined(cls, many: Sequence["Samples"]) -> "Samples":
@@ -84,14 +90,14 @@ class Samples:
         """Only these rows."""
         return Samples(*(values[rows] for values in vars(self).values()))
 
-    def thinned(self, most: int) -> "Samples":
-        """Up to `most` rows of each kind: of a class, shared out equally, and of background."""
+    def representatives(self, most: int) -> Array:
+        """The indices of up to `most` rows of objects, shared among classes, and of background."""
         classes = self.targets.shape[1]
         kinds = np.where(self.targets.any(axis=1), self.targets.argmax(axis=1), classes)
         rows = [spaced(np.flatnonzero(kinds == k), -(-most // classes)) for k in range(classes)]
         background = np.flatnonzero(kinds == classes)
         hardest = np.argsort(-self.embedded[background, -1], kind="stable")[:most]
-        return self.take(np.concatenate([*rows, background[hardest]]))
+        return np.concatenate([*rows, background[hardest]])
 
 
 def spaced(rows: Array, most: int) -> Array:

@@ -2,13 +2,17 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
 from partgraph.core import boxes
 from partgraph.core.arrays import Array
-from partgraph.core.classifier import Classifier, FeatureSpace, as_drawn, pooled
+from partgraph.core.classifier import Classifier, FeatureSpace, as_drawn
 from partgraph.core.detection import sure_objects
+from partgraph.core.detection.box_offsets import box_offsets
+from partgraph.core.detection.estimates import Estimate, estimate
+from partgraph.core.detection.regression import Regression
 from partgraph.core.detection.samples import (
     ImageMarks,
     Samples,
@@ -17,16 +21,13 @@ from partgraph.core.detection.samples import (
     nearest,
     spaced,
 )
-from partgraph.core.detection.suppression import suppress
 from partgraph.core.detection.sure_objects import Offer
 
-RIDGE = 0.3
-"""More generalises further from each mark; less holds closer to it."""
+MAX_SAMPLES = 600
+"""The rows from marks that are taken at first, of objects and of background each. As many again are
+then taken where those leave the largest errors. Time grows with the cube."""
 
-MAX_SAMPLES = 1500
-"""From the marks, of objects and of background each. Time grows with the cube."""
-
-UNKNOWN_SAMPLES, UNKNOWN_WEIGHT = 200, 0.02
+UNKNOWN_SAMPLES, UNKNOWN_WEIGHT = 200, 0.005
 """Most candidates are background, so this many from the unlabelled images count as that, weakly."""
 
 FIRST_SURE, MAX_SURE = 3, 300
@@ -34,10 +35,6 @@ FIRST_SURE, MAX_SURE = 3, 300
 
 SURE_SAMPLES, SURE_WEIGHT = 12, 0.15
 """The rows from each sure object, and their weight against a mark's. More drifts faster."""
-
-ANCHOR_SHARE = 0.4
-"""The final share of the regression on the marks alone. It keeps look-alike classes from trading
-objects, and more learns less from the folder."""
 
 RESCORED = 120
 """After the first round, only this many of an image's candidates can become sure objects."""
@@ -49,44 +46,13 @@ out, within these limits. A class whose objects all look the same then refuses i
 NEGATIVES_REFUSED = 0.98
 """The threshold rises above this share of the images that are given as negatives."""
 
-OFFSET_NOISE, ODD_MARK = 0.12, 0.4
-"""How far a box's side differs between the user and the network by chance, as a share, and how
-far the variance grows with the difference: one mark may be on a cropped or hidden object."""
 
+class Trained(NamedTuple):
+    """A classifier, its plausible offers, best first and as the user draws, and its estimates."""
 
-class _Regression:
-    """Kernel ridge regression, whose outputs can leave out an image's own rows exactly.
-
-    Args:
-        anchor: The regression on the first of these samples, which this one is averaged with.
-    """
-
-    def __init__(
-        self, space: FeatureSpace, samples: Samples, anchor: "_Regression | None" = None
-    ) -> None:
-        from scipy.linalg import inv
-
-        self._space, self.samples = space, samples
-        kernel = space.kernel(samples.embedded, samples.embedded)
-        kernel[np.diag_indices(len(kernel))] += RIDGE / samples.weights
-        self._inverse = inv(kernel, overwrite_a=True, check_finite=False)
-        self._own = self._inverse @ samples.targets * (1 - ANCHOR_SHARE if anchor else 1)
-        self._anchor = anchor
-
-    def coefficients(self, without: int | None = None) -> Array:
-        """(N, C). With its own rows left in, an image's mistakes would confirm themselves."""
-        rows = np.flatnonzero(self.samples.images == without)
-        columns = self._inverse[rows].T
-        coefficients = self._own - columns @ np.linalg.solve(columns[rows], self._own[rows])
-        if self._anchor:
-            anchored = self._anchor.coefficients(without)
-            coefficients[: len(anchored)] += ANCHOR_SHARE * anchored
-        return np.asarray(coefficients)
-
-    def outputs(self, embedded: Array, without: int) -> Array:
-        """(n, C) for the candidates of the image of this index."""
-        outputs = self._space.kernel(embedded, self.samples.embedded) @ self.coefficients(without)
-        return pooled(outputs, self._space.settings)
+    classifier: Classifier
+    offers: list[Offer]
+    estimates: tuple[Estimate, ...]
 
 
 def train(
@@ -95,17 +61,18 @@ def train(
     classes: int,
     rounds: int,
     negatives: Sequence[Array] = (),
-) -> tuple[Classifier, list[Offer]]:
-    """The classifier, and its plausible offers, best first, with boxes as the user draws them.
+) -> Trained:
+    """Train for this many rounds of sure objects.
 
     Args:
         negatives: The embedded candidates of images that hold no object.
     """
-    given = _given(images, classes, negatives)
-    regression = _Regression(space, given)
+    given = _given(space, images, classes, negatives)
+    regression = Regression(space, given)
     if refused := _not_of_class(regression, images):
-        given = Samples.joined([given, Samples.joined(refused).thinned(MAX_SAMPLES // 3)])
-        regression = _Regression(space, given)
+        refusals = Samples.joined(refused)
+        given = Samples.joined([given, refusals.take(refusals.representatives(MAX_SAMPLES))])
+        regression = Regression(space, given)
     anchor = regression
     marked = [one.take(nearest(one.boxes, one.marks.boxes)) for one in images]
     open_images = {k: image for k, image in enumerate(images) if not image.marks.complete}
@@ -120,7 +87,7 @@ def train(
             quota = min(FIRST_SURE * 2**number, -(-MAX_SURE // classes))
             sure = sure_objects.sure(offers, quota, marked, space)
             samples = Samples.joined([given, *_guessed(sure, images, classes)])
-            regression = _Regression(space, samples, anchor if number == rounds - 1 else None)
+            regression = Regression(space, samples, anchor if number == rounds - 1 else None)
 
     thresholds = _thresholds(offers, classes)
     if negatives:
@@ -129,17 +96,20 @@ def train(
         thresholds = np.maximum(thresholds, np.quantile(best, NEGATIVES_REFUSED, axis=0))
     support, offsets = regression.samples.embedded, np.zeros((classes, 4))
     classifier = Classifier(space, support, regression.coefficients(), thresholds, offsets)
-    offsets = _box_offsets(classifier, images)
+    offsets = box_offsets(classifier, images)
     found = [replace(one, box=as_drawn(one.box[None], offsets[one.category])[0]) for one in offers]
-    return replace(classifier, box_offsets=offsets), found
+    classifier = replace(classifier, box_offsets=offsets)
+    return Trained(classifier, found, estimate(regression, classifier, images))
 
 
-def _given(images: Sequence[TrainingImage], classes: int, negatives: Sequence[Array]) -> Samples:
+def _given(
+    space: FeatureSpace, images: Sequence[TrainingImage], classes: int, negatives: Sequence[Array]
+) -> Samples:
     """The rows that every round has."""
     said, unknown = [], []
-    for image in images:
+    for number, image in enumerate(images):
         rows, targets = labelled(image.boxes, image.marks, classes)
-        said.append(Samples.of(image.embedded[rows], targets, 1))
+        said.append(Samples.of(image.embedded[rows], targets, 1, number, said=True))
         if not image.marks.complete:
             some = spaced(np.arange(len(image.boxes)), 2 + -(-UNKNOWN_SAMPLES // len(images)))[1:-1]
             blank = np.zeros((len(some), classes))
@@ -147,10 +117,23 @@ def _given(images: Sequence[TrainingImage], classes: int, negatives: Sequence[Ar
     for k, embedded in enumerate(negatives, len(images)):
         some = embedded[: 3 * SURE_SAMPLES : 3]
         said.append(Samples.of(some, np.zeros((len(some), classes)), 1, k))
-    return Samples.joined([Samples.joined(said).thinned(MAX_SAMPLES), *unknown])
+    return Samples.joined([_telling(space, Samples.joined(said)), *unknown])
 
 
-def _not_of_class(regression: _Regression, images: Sequence[TrainingImage]) -> list[Samples]:
+def _telling(space: FeatureSpace, said: Samples) -> Samples:
+    """Some rows of each kind, and those that they fail to explain. So every mark is heard."""
+    chosen = said.representatives(MAX_SAMPLES)
+    rest = np.setdiff1d(np.arange(len(said)), chosen)
+    if len(rest) > MAX_SAMPLES:
+        first, others = said.take(chosen), said.take(rest)
+        coefficients = Regression(space, first).coefficients()
+        outputs = space.expansion(others.embedded, first.embedded, coefficients)
+        errors = np.abs(outputs.clip(0, 1) - others.targets).max(axis=1)
+        rest = rest[np.argsort(-errors, kind="stable")[:MAX_SAMPLES]]
+    return said.take(np.concatenate([chosen, rest]))
+
+
+def _not_of_class(regression: Regression, images: Sequence[TrainingImage]) -> list[Samples]:
     """Rows for the boxes that are not of some class. For the others they keep their outputs."""
     samples = []
     for number, image in enumerate(images):
@@ -160,7 +143,8 @@ def _not_of_class(regression: _Regression, images: Sequence[TrainingImage]) -> l
         if len(rows):
             targets = regression.outputs(image.embedded, number).clip(0, 1)
             targets[rows, marks.rejected_classes[columns]] = 0
-            samples.append(Samples.of(image.embedded[on.any(axis=1)], targets[on.any(axis=1)], 1))
+            rows = np.unique(rows)
+            samples.append(Samples.of(image.embedded[rows], targets[rows], 1, number, said=True))
     return samples
 
 
@@ -182,26 +166,3 @@ def _guessed(sure: Sequence[Offer], images: Sequence[TrainingImage], classes: in
         some = np.union1d(spaced(np.arange(len(rows)), SURE_SAMPLES * len(own)), fits)
         samples.append(Samples.of(image.embedded[rows[some]], targets[some], SURE_WEIGHT, number))
     return samples
-
-
-def _box_offsets(classifier: Classifier, images: Sequence[TrainingImage]) -> Array:
-    """`Classifier.box_offsets`, from what it finds at the marks, shrunk by their noise."""
-    settings, classes, rows = classifier.space.settings, [], []
-    for image in (one for one in images if len(one.marks.boxes)):
-        outputs = pooled(classifier.outputs(image.embedded), settings)
-        found, _ = suppress(image.boxes, outputs, settings, settings.max_objects, 0.01)
-        if not len(found):
-            continue
-        overlaps = boxes.overlaps(image.marks.boxes, found)
-        near = overlaps.max(axis=1) > 0.4
-        drawn, found = image.marks.boxes[near], found[overlaps.argmax(axis=1)[near]]
-        shifts = (drawn[:, :2] - found[:, :2] + (drawn[:, 2:] - found[:, 2:]) / 2) / found[:, 2:]
-        rows += np.hstack([shifts, np.log(drawn[:, 2:] / found[:, 2:])]).tolist()
-        classes += image.marks.classes[near].tolist()
-    offsets = np.zeros_like(classifier.box_offsets)
-    for k in set(classes):
-        own = np.array(rows)[np.equal(classes, k)]
-        usual = np.median(own, axis=0) * (0, 1, 1, 1)  # A sideways shift flips with the object.
-        size = np.square(usual * (2, 2, 1, 1))
-        offsets[k] = usual * size / (size + (OFFSET_NOISE**2 + ODD_MARK * size) / len(own))
-    return offsets

@@ -9,6 +9,7 @@ import numpy as np
 from partgraph.core.annotation import Annotation
 from partgraph.core.detection import unmarked
 from partgraph.core.detection.crops import CropSearch
+from partgraph.core.detection.points import lacks_points
 from partgraph.core.detection.search import PatternSearch
 from partgraph.core.detection.searches import search_of
 from partgraph.core.errors import InputError
@@ -43,7 +44,9 @@ def start(
     marks = marks or [choose_example(collection)]
     if len({np.size(each.points) for each in marks if each.points is not None}) > 1:
         raise InputError("The examples have different numbers of points; give each the same ones.")
-    marks, extra = marks[:MAX_PROTOTYPES], tuple(marks[MAX_PROTOTYPES:])
+    marks = sorted(marks, key=lacks_points)
+    count = min(sum(not lacks_points(one) for one in marks) or len(marks), MAX_PROTOTYPES)
+    marks, extra = marks[:count], tuple(marks[count:])
     marked = indices_of(collection, marks)
     probes = [k for k in range(min(len(collection), PROBES + len(marked))) if k not in marked]
     first = partial(first_model, marks, settings, candidate_tiles)

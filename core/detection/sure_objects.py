@@ -19,6 +19,9 @@ MIN_SURE, MIN_OUTPUT = 0.4, 0.08
 """A sure object has this share of what the best third of the images reach, and at least this
 output. They keep a rare class from filling its quota with background."""
 
+MIN_IMAGES = 12
+"""A class's quota is spread over at least this many images. Fewer lets one scene's look prevail."""
+
 DUPLICATE = 0.85
 """An object this like one that already teaches adds nothing, and leaves its place to another."""
 
@@ -49,7 +52,7 @@ def offers_of(
     """The offers of the image of this index, given its candidates' outputs."""
     marks = image.marks
     found, scores = suppress(
-        image.boxes, outputs, space.settings, MAX_OFFERS + len(marks.boxes), MIN_OUTPUT
+        image, outputs, space.settings, MAX_OFFERS + len(marks.boxes), MIN_OUTPUT
     )
     classes = scores.argmax(axis=1)
     refused = (marks.rejected_classes < 0) | (marks.rejected_classes == classes[:, None])
@@ -88,12 +91,12 @@ def plausible(
 def sure(
     offers: Sequence[Offer], quota: int, marked: Sequence[TrainingImage], space: FeatureSpace
 ) -> list[Offer]:
-    """The first `quota` offers of each class that are no near copies, one from an image."""
-    known = np.vstack([one.embedded for one in marked])
+    """The first `quota` offers of each class that are no near copies, few from any one image."""
+    known, each = np.vstack([one.embedded for one in marked]), max(quota // MIN_IMAGES, 1)
     by_class: dict[int, list[Offer]] = defaultdict(list)
     for offer in offers:
         own = by_class[offer.category]
-        room = len(own) < quota and all(one.image != offer.image for one in own)
+        room = len(own) < quota and sum(one.image == offer.image for one in own) < each
         if room and space.similarity(offer.embedded[None], known).max() < DUPLICATE:
             own.append(offer)
             known = np.vstack([known, offer.embedded])

@@ -72,4 +72,6 @@ def distinctness(graph: Graph, inside: Array) -> Array:
 def prototype_of(mark: Annotation, graph: Graph, nodes: Array, box: Box) -> Prototype:
     """The subgraph on `nodes`, as yet with no dummy and no threshold."""
     pattern, layout = Pattern.of(graph, nodes, np.inf, np.inf), graph.points[nodes]
-    return Prototype(pattern, mark, nodes, layout.astype(np.float64), np.inf, box)
+    return Prototype(
+        pattern, mark, nodes, layout.astype(np.float64), np.inf, box, points=mark.points
+    )

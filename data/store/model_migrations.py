@@ -5,6 +5,8 @@ The numbers here are what that format's release used. They never follow today's 
 
 from typing import Any
 
+import numpy as np
+
 _VERSIONS_1 = {"patches": 2, "sift": 2, "edges": 4, "edges3d": 4}
 
 _NETWORK_1 = {
@@ -47,6 +49,8 @@ _SEARCH_1 = {
     },
 }
 
+_CANDIDATES_2 = {"image_share": 0.0, "group_share": 0.0, "vote_power": 2.0, "vote_objectness": 0.0}
+
 
 def _from_format_1(old: dict[str, Any]) -> dict[str, Any]:
     name = old["views"][0]["pattern"]["schema"]["front_end"]
@@ -88,4 +92,16 @@ def _example_1(example: dict[str, Any]) -> dict[str, Any]:
     return marks | {"image": str(example["scene"]), "source": "user"}
 
 
-MIGRATIONS = [_from_format_1]
+def _from_format_2(old: dict[str, Any]) -> dict[str, Any]:
+    classes = [
+        one | {"prototypes": [p | {"points": p["example"]["points"]} for p in one["prototypes"]]}
+        for one in old["classes"]
+    ]
+    if classifier := old["classifier"]:
+        settings = classifier["space"]["settings"] | _CANDIDATES_2
+        added = {"trend": np.zeros((10, 1), np.float32), "settings": settings}
+        classifier = classifier | {"space": classifier["space"] | added}
+    return old | {"classes": classes, "classifier": classifier}
+
+
+MIGRATIONS = [_from_format_1, _from_format_2]

@@ -76,6 +76,7 @@ class Prototype(Record):
     growth_mask: Region | None
     box_padding: tuple[Positive, Positive]
     surface: Surface | None
+    points: Annotated[Array, array(np.float64, None, 2, finite=False)] | None
 
     @pydantic.model_validator(mode="after")
     def _agree(self) -> Self:
@@ -159,7 +160,8 @@ class MinedClass(Record):
         fits = self.objectness is None or len(self.objectness) == width + 1
         require(fits, "objectness needs a weight for each column, and a bias")
         examples = [one.example for one in self.prototypes] + list(self.extra_examples)
-        counts = {len(one.points) for one in examples if one.points is not None}
+        each = [one.points for one in examples] + [one.points for one in self.prototypes]
+        counts = {len(points) for points in each if points is not None}
         named = {len(self.point_names)} if self.point_names else set()
         require(len(counts | named) <= 1, "its examples and names differ in their number of points")
         return self
@@ -170,6 +172,7 @@ class CandidateSettings(Record):
     ring: float = Field(ge=1, le=10)
     cue_weights: tuple[FiniteFloat, FiniteFloat, FiniteFloat, FiniteFloat]
     kept_share: float = Field(gt=0, le=1)
+    image_share: Share
     block_weights: tuple[Weight, Weight, Weight]
     sharpness: Positive
     wide_share: Share
@@ -179,7 +182,10 @@ class CandidateSettings(Record):
     max_overlap: float = Field(ge=0, lt=1)
     nested_share: Share
     nested_decay: Share
+    group_share: Share
     vote_overlap: float = Field(ge=0, lt=1)
+    vote_power: float = Field(ge=0, le=16)
+    vote_objectness: float = Field(ge=0, le=32)
     part_likeness: tuple[Share, Share]
     pattern_share: Share
     score_power: Positive
@@ -190,6 +196,7 @@ class CandidateSettings(Record):
 
 class FeatureSpace(Record):
     centre: Annotated[Array, array(np.float32, None)]
+    trend: Annotated[Array, array(np.float32, 10, None)]
     projection: Annotated[Array, array(np.float32, None, None)]
     objectness: FiniteFloat
     settings: CandidateSettings
@@ -206,6 +213,7 @@ class Classifier(Record):
     def _agree(self) -> Self:
         rows, columns = self.space.projection.shape
         require(len(self.space.centre) == rows, "the projection needs a row for each feature")
+        require(self.space.trend.shape[1] <= rows, "the trend has more columns than the features")
         require(self.support.shape[1] == columns + 1, "the support has other columns")
         shape = len(self.support), len(self.thresholds)
         require(self.coefficients.shape == shape, "the coefficients have another shape")

@@ -72,7 +72,7 @@ def _proposer() -> stored.FrontEnd:
 
 def _classifier(one: stored.Classifier) -> Classifier:
     settings = CandidateSettings(**fields_of(one.space.settings))
-    space = FeatureSpace(one.space.centre, one.space.projection, one.space.objectness, settings)
+    space = FeatureSpace(**fields_of(one.space) | {"settings": settings})
     return Classifier(space, one.support, one.coefficients, one.thresholds, one.box_offsets)
 
 
@@ -117,6 +117,7 @@ def _stored_prototype(one: Prototype) -> stored.Prototype:
         "growth_mask": one.growth_mask,
         "box_padding": one.box_padding,
         "surface": one.surface,
+        "points": one.points,
     }
     return stored.Prototype.model_validate(document, from_attributes=True)
 
@@ -154,4 +155,5 @@ def _prototype(one: stored.Prototype, features: str) -> Prototype:
         growth_mask=Region(**fields_of(one.growth_mask)) if one.growth_mask else None,
         box_padding=one.box_padding,
         surface=Surface(**fields_of(one.surface)) if one.surface else None,
+        points=one.points,
     )

@@ -4,8 +4,8 @@ import pytest
 from synthetic import colour_network
 
 from partgraph.core import boxes, transforms
+from partgraph.core.candidates import describe
 from partgraph.core.detection import crops
-from partgraph.core.detection.candidates import describe
 from partgraph.core.features import patches
 from partgraph.core.picture import Picture
 from partgraph.core.tiles import TileSums

@@ -1,11 +1,18 @@
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 
 from partgraph.core import boxes
-from partgraph.core.detection.suppression import suppress
+from partgraph.core.detection import suppression
 from partgraph.core.tuning import CandidateSettings
 
 SETTINGS = CandidateSettings()
+
+
+def suppress(found, *arguments, votes=1.0):
+    voters = SimpleNamespace(boxes=found, votes=np.ones(len(found)) * votes)
+    return suppression.suppress(voters, *arguments)
 
 
 def crowd(columns, rows, sides, copies=3):
@@ -54,3 +61,17 @@ def test_a_box_within_a_better_one_is_kept_with_a_lower_score():
 def test_boxes_with_no_area_end_and_stay_finite():
     kept, _ = suppress(np.zeros((3, 4)), np.ones((3, 1)), SETTINGS, 99)
     assert 1 <= len(kept) <= 3 and np.isfinite(kept).all()
+
+
+def test_a_box_round_two_objects_gives_way_to_them_but_not_to_one_part():
+    found = np.array([[0, 0, 100, 40], [0, 0, 40, 40], [60, 0, 40, 40]], float)
+    scores = np.array([[0.9], [0.8], [0.75]])
+    kept, outputs = suppress(found, scores, SETTINGS, 9)
+    assert kept[:2] == pytest.approx(found[1:]) and outputs[:2] == pytest.approx(scores[1:])
+    assert suppress(found[:2], scores[:2], SETTINGS, 9)[0][0] == pytest.approx(found[0])
+
+
+def test_boxes_are_averaged_by_their_votes():
+    found = np.array([[0, 0, 50, 50], [8, 0, 50, 50]], float)
+    kept, _ = suppress(found, np.ones((2, 1)), SETTINGS, 9, votes=np.array([1, 3]))
+    assert kept == pytest.approx(np.array([[6, 0, 50, 50]]))

@@ -1,5 +1,6 @@
 """An image's candidates: its likelier proposals, each with features from both networks."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -13,6 +14,9 @@ from partgraph.core.tuning import CandidateSettings
 ROWS_AT_ONCE = 256
 """Of the table of overlaps, which is too large to hold for an image of many windows."""
 
+LOG_SIZES, SIZE_WIDTH = np.linspace(-4, 0, 6), 0.8
+"""The centres and the width of the bumps that code a box's side, as a log share of its image's."""
+
 
 @dataclass(frozen=True)
 class Candidates:
@@ -23,11 +27,15 @@ class Candidates:
         features: Three (n, D) blocks: OWL-ViT's embedding, the mean token towards the box's
             centre, and the contrast between the tokens in the box and those round it.
         objectness: (n,) log odds of being an object of any class, up to a constant.
+        places: (n, 10) a code of each box's size and position in its image.
+        votes: (n,) each box's weight where those on one object are averaged.
     """
 
     boxes: Array
     features: tuple[Array, ...]
     objectness: Array
+    places: Array
+    votes: Array
 
     def __len__(self) -> int:
         return len(self.boxes)
@@ -37,10 +45,22 @@ class Candidates:
         """(n, D) the block of mean tokens."""
         return self.features[1]
 
+    @classmethod
+    def joined(cls, many: Sequence["Candidates"]) -> "Candidates":
+        """All their rows."""
+        columns = (
+            (one.boxes, one.objectness, one.places, one.votes, *one.features) for one in many
+        )
+        found, objectness, places, votes, *features = map(
+            np.concatenate, zip(*columns, strict=True)
+        )
+        return cls(found, tuple(features), objectness, places, votes)
+
     def take(self, rows: Array | slice) -> "Candidates":
         """Only these rows."""
         features = tuple(block[rows] for block in self.features)
-        return Candidates(self.boxes[rows], features, self.objectness[rows])
+        others = (column[rows] for column in (self.objectness, self.places, self.votes))
+        return Candidates(self.boxes[rows], features, *others)
 
 
 def describe(proposals: Proposals, tiles: TileSums, settings: CandidateSettings) -> Candidates:
@@ -60,13 +80,26 @@ def describe(proposals: Proposals, tiles: TileSums, settings: CandidateSettings)
         np.linalg.norm(contrast, axis=1),
     ]
     objectness = np.array(settings.cue_weights, np.float32) @ np.array(cues, np.float32)
-    features = proposals.embeddings, (core + inside)[:, :-1] / 2, contrast
-    return Candidates(found, features, objectness).take(np.argsort(-objectness, kind="stable"))
+    order = np.argsort(-objectness, kind="stable")
+    setting = proposals.embeddings[order[: -(-len(order) // 2)]].mean(axis=0, dtype=np.float32)
+    embeddings = proposals.embeddings - settings.image_share * setting
+    features = embeddings, (core + inside)[:, :-1] / 2, contrast
+    places = _places(found, tiles.graph.size)
+    votes = np.exp(settings.vote_objectness * (proposals.objectness - proposals.objectness.max()))
+    return Candidates(found, features, objectness, places, votes).take(order)
 
 
 def likelier(candidates: Candidates, settings: CandidateSettings) -> Candidates:
     """Those that are worth a score."""
     return candidates.take(slice(int(np.ceil(settings.kept_share * len(candidates)))))
+
+
+def _places(found: Array, size: tuple[int, int]) -> Array:
+    shares = found[:, 2:] / size
+    log_sizes = np.log(shares.prod(axis=1, keepdims=True) + 1e-9) / 2
+    bumps = np.exp(-0.5 * np.square((log_sizes.clip(LOG_SIZES[0]) - LOG_SIZES) / SIZE_WIDTH))
+    centres = found[:, :2] / size + shares / 2 - 0.5
+    return np.hstack([bumps, centres, np.square(centres)], dtype=np.float32)
 
 
 def _neighbourhood(proposals: Proposals) -> tuple[Array, Array]:
