@@ -8,6 +8,7 @@ one image a core, which is how the pipeline runs. The ratio compares each side's
 
 import argparse
 import os
+import sys
 import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
@@ -15,13 +16,16 @@ from pathlib import Path
 
 import numpy as np
 import torch
-import transformers
 from PIL import Image
 from threadpoolctl import threadpool_limits
 
 from partgraph.core.features import patches
 from partgraph.core.networks import dinov2
 from partgraph.data import weights
+
+# transformers would import torchvision, which fails beside a CPU build of PyTorch.
+sys.modules["torchvision"] = None
+import transformers  # noqa: E402
 
 IMAGES = 16
 

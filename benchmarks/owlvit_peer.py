@@ -11,6 +11,7 @@ mean of its marks'. Each class scores every box, and suppresses overlaps among i
 import argparse
 import functools
 import json
+import sys
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from time import perf_counter
@@ -18,11 +19,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import torch
-import transformers
 from PIL import Image, ImageOps
 
 from partgraph.core.arrays import Array
 from partgraph.data.weights import OWLVIT
+
+# transformers would import torchvision, which fails beside a CPU build of PyTorch.
+sys.modules["torchvision"] = None
+import transformers  # noqa: E402
 
 SUPPRESSION_IOU = 0.3
 MIN_RELATIVE_IOU = 0.8

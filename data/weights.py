@@ -178,8 +178,10 @@ def _download(checkpoint: Checkpoint, folder: str | None, again: str = "") -> Pa
     Args:
         again: Why the cached file will not do.
     """
-    from huggingface_hub import hf_hub_download, try_to_load_from_cache
+    from huggingface_hub import constants, hf_hub_download, try_to_load_from_cache
 
+    # Mirrors set this to years, to mean no limit, and the client's poll then overflows.
+    constants.HF_HUB_ETAG_TIMEOUT = min(constants.HF_HUB_ETAG_TIMEOUT, 24 * 3600)
     place, revision = (checkpoint.repository, FILE), checkpoint.revision
     try:
         cached = None if again else try_to_load_from_cache(*place, revision=revision)

@@ -11,12 +11,13 @@ import numpy as np
 from PIL import Image
 
 from partgraph.core.detected import Detection
+from partgraph.core.detection.estimates import Estimate
 from partgraph.core.errors import InputError
 from partgraph.core.features import front_end
 from partgraph.core.model import ClassModel, Model
 from partgraph.core.networks.devices import Device, resolve_device
 from partgraph.core.picture import Picture
-from partgraph.data.annotations.labels import Category, LabelledImage, Labels, least_certain
+from partgraph.data.annotations.labels import Category, LabelledImage, Labels
 from partgraph.data.inputs.images import encode_png
 from partgraph.data.inputs.listing import Inputs, scan
 from partgraph.data.inputs.sources import Source
@@ -161,6 +162,8 @@ class Result(_Drawn):
     Attributes:
         labels: The same as plain data, as in `detections.json`.
         threshold: The least score that was kept.
+        reasons: Why to look at each image that is not complete, by name, in the order of review.
+        estimates: After `mine`, how well held-out marks were found, by the class's name.
         examples: After `mine`, the image of each class's first example, by the class's name.
         stages, skipped: As in `run.json`.
         output: The folder that holds the files, if any were written.
@@ -170,6 +173,8 @@ class Result(_Drawn):
     model: Detector
     threshold: float
     inputs: Inputs
+    reasons: dict[str, str] = field(default_factory=dict)
+    estimates: dict[str, Estimate] = field(default_factory=dict)
     examples: dict[str, str] = field(default_factory=dict)
     stages: dict[str, dict[str, Any]] = field(default_factory=dict)
     skipped: Sequence[dict[str, str]] = ()
@@ -203,10 +208,8 @@ class Result(_Drawn):
         return f"<Result: {', '.join(self.labels.class_index)} in {found:,} of {len(self):,}>"
 
     def least_certain(self, count: int | None = None) -> list[ImageResult]:
-        """The images whose scores lie nearest the threshold: those to check first."""
-        images = self.labels.images
-        order = least_certain(images, self.threshold)[:count]
-        return [self._with_picture(images[number]) for number in order]
+        """The images to check first: those whose correction would teach most."""
+        return [self.images[name] for name in [*self.reasons | self.images][:count]]
 
     def draw(self, images: Sequence[ImageResult] | None = None, columns: int = 4) -> Image.Image:
         """A contact sheet of these images, or of a dozen from all over the input."""

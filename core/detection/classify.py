@@ -19,6 +19,7 @@ from partgraph.core.detection.feature_space import learn_space
 from partgraph.core.detection.points import lacks_points
 from partgraph.core.detection.samples import ImageMarks, TrainingImage, nearest, spaced
 from partgraph.core.detection.start import choose_example
+from partgraph.core.detection.viewpoints import other_viewpoints
 from partgraph.core.model import ClassModel
 from partgraph.core.scene import Collection, Scene, SceneList
 from partgraph.core.tiles import TileSums
@@ -46,7 +47,7 @@ class ClassCrops:
     """The graphs that one class's patterns are mined from.
 
     Attributes:
-        marks: As the user gave them, or the one that was chosen.
+        marks: As the user gave them, and those that the miner chose.
         examples: The first of them in their crops' coordinates, on scenes "0", "1" and so on.
         crops: Of the examples, and then of the sure objects.
     """
@@ -214,16 +215,21 @@ def _crops(
     objects = [*own, *(sure[k] for k in spaced(np.arange(len(sure)), MAX_CROPS))]
     index = {name: k for k, name in enumerate(collection.names)}
     tiles, made = collection.gather(partial(_crop, objects), [index[o.image] for o in objects])
+    # A pattern without a mark could not place the user's points.
+    found = other_viewpoints(made, len(own)) if lacks_points(own[0]) else []
+    seeds = [replace(objects[k], source="model") for k in found]
+    made = tuple(made[k] for k in dict.fromkeys([*range(len(own)), *found, *range(len(made))]))
     moved = [
         replace(crops.moved_mark(mark, transforms.invert(one.frame)), image=str(k))
-        for k, (mark, one) in enumerate(zip(own, made, strict=False))
+        for k, (mark, one) in enumerate(zip(own + seeds, made, strict=False))
     ]
-    order = [*usable, *(k for k in range(len(marks)) if k not in usable)]
-    return ClassCrops(tuple(marks[k] for k in order), tuple(moved), made, tiles)
+    unusable = [mark for k, mark in enumerate(marks) if k not in usable]
+    return ClassCrops((*(marks[k] for k in usable), *seeds, *unusable), tuple(moved), made, tiles)
 
 
 def _crop(objects: Sequence[Annotation], scenes: list[Scene]) -> tuple[int, tuple[Crop, ...]]:
-    count, made = crops.tile_count(TileSums(scenes[0].graph), objects[0]), {}
+    count = crops.tile_count(TileSums(scenes[0].graph), objects[0])
+    made: dict[int, Crop] = {}
     sharp = not lacks_points(objects[0])
     for image, scene in {one.image: s for one, s in zip(objects, scenes, strict=True)}.items():
         tiles, own = TileSums(scene.graph), (o for o in enumerate(objects) if o[1].image == image)

@@ -42,6 +42,10 @@ class Crop:
     graph: Graph
     frame: Array
 
+    def tokens(self) -> Array:
+        """(k, D) those of the tiles in the box."""
+        return self.graph.attributes(np.flatnonzero(_inside(self.graph)))
+
 
 def tile_count(tiles: TileSums, example: Annotation) -> int:
     """The tiles that suit the crops of a class: as many as its example has."""

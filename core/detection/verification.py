@@ -22,7 +22,7 @@ def verified(score: float, model: ClassModel, cropped: Crop, settings: Candidate
     The classifier knows only what tells the class from the rest of its own folder. Where that was
     the only clear object, it takes any clear object for one.
     """
-    tokens = cropped.graph.attributes(np.flatnonzero(cropped.graph.geometry[3]))
+    tokens = cropped.tokens()
     likeness = max(
         ((parts @ tokens.T).max(axis=1) / np.linalg.norm(parts, axis=1)).mean()
         for parts in (one.pattern.unary for one in model.prototypes)

@@ -100,11 +100,6 @@ class Labels:
         return "image"
 
 
-def least_certain(images: Sequence[LabelledImage], threshold: float) -> list[int]:
-    """The images' indices, starting with those whose scores are nearest the threshold."""
-    return sorted(range(len(images)), key=lambda number: abs(images[number].score - threshold))
-
-
 def keypoints(detection: Detection) -> Array:
     """(k + m, 3) the user's points, then the mined parts."""
     rows = [np.reshape(detection.points, (-1, 3)), np.reshape(detection.parts, (-1, 3))]

@@ -38,3 +38,13 @@ def describe_changes(changes: Mapping[str, int] | None) -> str:
         return ""
     counts = ", ".join(f"{changes[kind]:,} {kind}" for kind in _KINDS_OF_CHANGE)
     return f"Labels since the last run: {counts}."
+
+
+def summary_lines(estimates: Estimates, changes: Mapping[str, int] | None) -> list[str]:
+    """For the closing summary."""
+    phrases = {name: describe_estimate(one) for name, one in estimates.items()}
+    lines = [f"Estimated for {name}: {one}." for name, one in phrases.items() if one != _UNKNOWN]
+    if unknown := [name for name, one in phrases.items() if one == _UNKNOWN]:
+        which = f" for {', '.join(unknown)}" if lines else ""
+        lines.append(f"Precision and recall{which}: {_UNKNOWN}.")
+    return [*lines, *filter(None, [describe_changes(changes)])]

@@ -71,8 +71,8 @@ def _proposer() -> stored.FrontEnd:
 
 
 def _classifier(one: stored.Classifier) -> Classifier:
-    settings = CandidateSettings(**fields_of(one.space.settings))
-    space = FeatureSpace(**fields_of(one.space) | {"settings": settings})
+    parts: dict[str, Any] = {"settings": CandidateSettings(**fields_of(one.space.settings))}
+    space = FeatureSpace(**fields_of(one.space) | parts)
     return Classifier(space, one.support, one.coefficients, one.thresholds, one.box_offsets)
 
 

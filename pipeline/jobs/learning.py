@@ -8,6 +8,7 @@ from typing import Any
 from partgraph.core import detection
 from partgraph.core.annotation import DEFAULT_CATEGORY, Annotation, AnnotationSet
 from partgraph.core.detection.classify import MAX_ROUNDS, ClassCrops, Classified
+from partgraph.core.detection.estimates import Estimate
 from partgraph.core.errors import InputError, UnreadableFile
 from partgraph.core.mining import Mining, mine
 from partgraph.core.mining.penalties import tau_sweep
@@ -246,6 +247,12 @@ class ModelTasks:
         self.model: Compute[Model] = Compute(
             sample.graphs.owner, "parameters", Model, self._finish, uses, after
         )
+
+    def estimates(self) -> dict[str, Estimate]:
+        """By class, once `model` has run. Only a class that the classifier finds has counts."""
+        if not self._classified or not (found := self._classified.value).estimates:
+            return dict.fromkeys(self.classes, Estimate())
+        return dict(zip(self.classes, found.estimates, strict=True))
 
     def _finish(self) -> Model:
         classes = [

@@ -171,7 +171,7 @@ def _read(
     read = read_annotation(files, inputs.names, size_of, template, category, complete, inputs)
     try:
         for one in (*read.objects, *read.rejected):
-            _check_inside(one, size_of(one.image))
+            check_inside(one, size_of(one.image))
     except InputError as error:
         raise InputError(f"{', '.join(files)}: {error}") from None
     return read
@@ -190,7 +190,7 @@ def _annotation(mark: Mark, inputs: Inputs, source: Any, size_of: SizeOf) -> Ann
     if mark.nodes:
         raise InputError("Nodes mark a graph; mark an image with a box or points.")
     width, height = size = size_of(item.name)
-    _check_inside(one, size)
+    check_inside(one, size)
     if mark.box is None and not any(mark.points or ()):
         return replace(one, box=(0, 0, width, height))
     return one
@@ -247,7 +247,8 @@ def _rows(one: Annotation) -> Array:
     return np.zeros((0, 2)) if one.points is None else one.points
 
 
-def _check_inside(one: Annotation, size: tuple[int, int]) -> None:
+def check_inside(one: Annotation, size: tuple[int, int]) -> None:
+    """Refuse a mark that lies too far outside its image."""
     image = f"{one.image}, which is {size[0]} x {size[1]} pixels"
     low, high = -OVERHANG * np.array(size), (1 + OVERHANG) * np.array(size)
     for point in _rows(one):
@@ -258,7 +259,7 @@ def _check_inside(one: Annotation, size: tuple[int, int]) -> None:
     corner, sides = np.array(one.box[:2]), np.array(one.box[2:])
     box = ",".join(f"{number:g}" for number in one.box)
     if (sides <= 0).any():
-        raise InputError(f"The box {box} has no area; give x,y,width,height.")
+        raise InputError(f"The box {box} on {one.image} has no area; give x,y,width,height.")
     inside = np.clip(corner + sides, 0, size) - np.clip(corner, 0, size)
     beyond = (corner < low).any() or (corner + sides > high).any()
     if beyond or math.prod(inside / sides) < 0.5:

@@ -95,7 +95,7 @@ class MineJob(LabelJob):
             result = publishing.collect(self, found, model.value, examples.annotations)
             names = {item.digest: item.name for item in (*inputs.distinct, *examples.items[::-1])}
             first = {one.name: names[one.examples[0].image] for one in model.value.classes}
-            return replace(result, examples=first)
+            return replace(result, examples=first, estimates=tasks.estimates())
 
         def write(result: Result, folder: Path) -> list[str]:
             save_model(folder / "model.zarr", model.value)
@@ -130,11 +130,12 @@ class MineJob(LabelJob):
             raise InputError(
                 f"Mining needs two {noun}s or more, and {inputs.title} has one{copies}."
             )
-        examples = self._examples(inputs)
+        examples = self.examples_in(inputs)
         names = inputs.names[:: self.stride] + [item.name for item in examples.items]
         return inputs.only(names), features, examples
 
-    def _examples(self, inputs: Inputs) -> Examples:
+    def examples_in(self, inputs: Inputs) -> Examples:
+        """All that the settings mark, on the command line and in files."""
         found = list(self.examples)
         marked = bool(self.box or self.points or self.nodes)
         if marked and self.template is None:

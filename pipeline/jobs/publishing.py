@@ -3,16 +3,21 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
 from partgraph.core.annotation import AnnotationSet
 from partgraph.core.detection.marks import with_marks
+from partgraph.core.errors import UnreadableFile
 from partgraph.core.mining import Model
-from partgraph.data.annotations.coco import write_coco
+from partgraph.core.review import review_order
+from partgraph.data.annotations.changes import count_changes
+from partgraph.data.annotations.coco import read_coco, write_coco
 from partgraph.data.annotations.labels import Labels
 from partgraph.data.files import locations
 from partgraph.data.inputs.sources import pictures
+from partgraph.data.report.quality import summary_lines
 from partgraph.pipeline.engine.artifacts import REPORT, PerItem, require_readable
 from partgraph.pipeline.engine.flow import Run
 from partgraph.pipeline.engine.running import Outcome
@@ -21,7 +26,7 @@ from partgraph.pipeline.results import Detector, Result
 from partgraph.stages.detect import ImageDetections
 
 FILES = ("detections.json", REPORT)
-DOUBTS_LISTED, DOUBTS_SAID = 20, 3
+DOUBTS_LISTED, DOUBTS_SAID = 1000, 3
 """Least certain images in run.json, and in the closing summary."""
 
 
@@ -38,7 +43,11 @@ def collect(
         values[item.name] = replace(own, detections=tuple(final))
     images = [values[i.name].labelled(i, threshold) for i in inputs.items if i.name in values]
     detector = Detector(model, job.weights)
-    return Result(Labels(images, detector.categories), detector, threshold, inputs)
+    complete = set(marks.complete if marks else ())
+    names = [i.name for i in inputs.items if i.name in values and i.digest not in complete]
+    order = review_order([values[name].detections for name in names], model.threshold)
+    reasons = {names[one.image]: one.reason for one in order}
+    return Result(Labels(images, detector.categories), detector, threshold, inputs, reasons)
 
 
 def write(run: Run, result: Result, folder: Path, chosen: bool = False) -> list[str]:
@@ -50,9 +59,17 @@ def write(run: Run, result: Result, folder: Path, chosen: bool = False) -> list[
     inputs, counts = result.inputs, result.labels.counts()
     run.report = partial(_report, run, result, chosen)
     (folder / "detections.json").write_bytes(write_coco(result.labels))
-    doubts = [one for one in result.least_certain(DOUBTS_LISTED) if one.best_score is not None]
+    scores = {image.name: image.best_score or 0.0 for image in result.labels.images}
+    doubts = list(islice(result.reasons.items(), DOUBTS_LISTED))
     run.facts["threshold"] = result.threshold
-    run.facts["least_certain"] = [{"file": one.name, "score": one.best_score} for one in doubts]
+    run.facts["least_certain"] = [
+        {"file": name, "score": scores[name], "reason": reason} for name, reason in doubts
+    ]
+    run.facts["changes"] = changes = _changes(run, result.labels)
+    run.facts["estimates"] = estimates = {
+        name: {"precision": one.precision, "recall": one.recall, "marks": one.marks}
+        for name, one in result.estimates.items()
+    }
     found = [image for image in result.labels.images if image.detections]
     objects = sum(counts.values())
     noun = {"image": "images", "video": "frames", "graph": "graphs"}[inputs.kind]
@@ -63,10 +80,21 @@ def write(run: Run, result: Result, folder: Path, chosen: bool = False) -> list[
     if len(counts) > 1:
         each = ", ".join(f"{name} {count:,}" for name, count in counts.items())
         lines.append(f"By class: {each}")
+    lines += summary_lines(estimates, changes)
     if doubts:
-        said = (f"{one.name} ({one.best_score:.2f})" for one in doubts[:DOUBTS_SAID])
+        said = (f"{name} ({reason})" for name, reason in doubts[:DOUBTS_SAID])
         lines.append(f"Least certain: {', '.join(said)}")
     return lines
+
+
+def _changes(run: Run, labels: Labels) -> dict[str, int] | None:
+    """Against the labels that are in OUT now, if there are any that can be read."""
+    assert run.outputs is not None
+    path = run.outputs.folder / "detections.json"
+    try:
+        return count_changes(read_coco(path.read_bytes(), str(path)), labels)
+    except (OSError, UnreadableFile):
+        return None
 
 
 def _report(run: Run, result: Result, chosen: bool) -> bytes:
@@ -95,6 +123,7 @@ def _report(run: Run, result: Result, chosen: bool) -> bytes:
         skipped=run.skipped(),
         settings=run.job.settings(),
         link=folder_link(inputs.source, run.job.output or ""),
+        **{name: run.facts[name] for name in ("least_certain", "estimates", "changes")},
     )
 
 

@@ -8,14 +8,16 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Annotated, Literal
 
+import numpy as np
 import pydantic
 from pydantic import Field
 
+from partgraph.core.annotation import Annotation
 from partgraph.core.arrays import Box
 from partgraph.core.errors import InputError
 from partgraph.data.annotations.marked import tidy
 from partgraph.data.annotations.reading import MAX_EXAMPLES
-from partgraph.pipeline.jobs.marks import OVERHANG, SizeOf
+from partgraph.pipeline.jobs.marks import SizeOf, check_inside
 
 MIN_POINTS = 3
 """Fewer points with no box fix no object."""
@@ -199,18 +201,9 @@ class MarkSet:
         if shape.points.keys() - ({} if classless else self._class(shape.category).points):
             raise InputError(f"A point on {image} is not one of its class's.")
         places = list(shape.points.values())
-        if shape.box is not None:
-            x, y, width, height = shape.box
-            seen = min(x + width, size[0]) - max(x, 0), min(y + height, size[1]) - max(y, 0)
-            if min(seen) <= 0 or 2 * seen[0] * seen[1] < width * height:
-                raise InputError(f"A box has no area, or lies outside {image}.")
-            places += [(x, y), (x + width, y + height)]
-        elif shape.rejected or len(set(places)) < MIN_POINTS:
+        if shape.box is None and (shape.rejected or len(set(places)) < MIN_POINTS):
             raise InputError(f"An object on {image} needs a box, or {MIN_POINTS} points apart.")
-        for place in places:
-            pairs = zip(place, size, strict=True)
-            if not all(-OVERHANG * side <= at <= (1 + OVERHANG) * side for at, side in pairs):
-                raise InputError(f"A mark reaches outside {image}.")
+        check_inside(Annotation(image, shape.box, np.reshape(places, (-1, 2))), size)
 
 
 def key_of(name: str, names: dict[str, str]) -> str:

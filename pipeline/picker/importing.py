@@ -15,8 +15,11 @@ from partgraph.data.annotations import reading
 from partgraph.data.annotations.labels import Labels
 from partgraph.data.inputs.listing import Inputs
 from partgraph.data.store.archive import digest
-from partgraph.pipeline.jobs.marks import Examples, Mark, SizeOf, gather_examples
+from partgraph.pipeline.jobs.marks import Examples, SizeOf, gather_examples
+from partgraph.pipeline.jobs.mining import MineJob
 from partgraph.pipeline.picker.edits import MarkedImage, MarkSet, Shape, key_of
+
+_MARKING = "template", "box", "points", "examples", "annotation", "category", "point_names"
 
 
 @contextlib.contextmanager
@@ -38,22 +41,8 @@ def marks_in_files(inputs: Inputs, files: Sequence[str]) -> AnnotationSet:
 
 def marks_of_run(inputs: Inputs, settings: Mapping[str, Any], labels: Labels) -> AnnotationSet:
     """All that a run was told, on its command line and in its files, by the images' names."""
-    given = [Mark(**one) for one in settings.get("examples", ())]
-    template, files = settings.get("template"), settings.get("annotation", ())
-    drawn = {name: settings[name] for name in ("box", "points") if settings.get(name)}
-    if template is not None and (drawn or not files):
-        given.insert(0, Mark(template=template, **drawn))
-    marks = _by_name(
-        gather_examples(
-            inputs,
-            inputs.source,
-            given,
-            files,
-            template=None if drawn else template,
-            category=settings.get("category"),
-            point_names=settings.get("point_names", ()),
-        )
-    )
+    told = {name: settings[name] for name in _MARKING if settings.get(name) is not None}
+    marks = _by_name(MineJob.of(input=inputs.source, **told).examples_in(inputs))
     # From the results, since the files may have gained images that --complete never covered.
     whole = [one.image for one in marks_in_labels(labels).objects if settings.get("complete")]
     return replace(marks, complete=(*marks.complete, *whole))

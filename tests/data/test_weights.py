@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 import safetensors.numpy
 import xxhash
+from huggingface_hub import constants
 
 from partgraph.core.errors import InputError
 from partgraph.data import weights
@@ -91,6 +92,13 @@ def test_missing_or_wrong_weights_say_what_to_do(tmp_path, download):
     with pytest.raises(InputError, match=r"patch32.model\.safetensors is damaged"):
         weights.load_proposer(str(tmp_path))
     download.assert_not_called()
+
+
+def test_a_timeout_of_years_is_cut_to_what_a_poll_can_wait(tmp_path, monkeypatch, download):
+    monkeypatch.setattr(constants, "HF_HUB_ETAG_TIMEOUT", 1_500_000_000)
+    download.side_effect = [write(tmp_path / "downloaded")]
+    weights.read_checkpoint(None, weights.OWLVIT)
+    assert 0 < constants.HF_HUB_ETAG_TIMEOUT * 1000 < 2**31
 
 
 def test_a_failed_download_says_what_to_do(tmp_path):

@@ -6,6 +6,7 @@ import tempfile
 
 _SETTINGS = tempfile.TemporaryDirectory()
 os.environ |= {"YOLO_OFFLINE": "1", "YOLO_AUTOINSTALL": "0", "YOLO_CONFIG_DIR": _SETTINGS.name}
+os.environ["HF_HUB_ETAG_TIMEOUT"] = "300"  # A mirror's may be more than the client can wait.
 
 # Ultralytics installs torchvision, which cannot be imported beside a CPU build of PyTorch from
 # another source. Nothing here needs it, but transformers imports it if it is found.

@@ -33,8 +33,8 @@ def test_arrays_give_what_files_give_and_leave_nothing_behind(reference, tmp_pat
     for drawn in (result[1].draw(), result.draw_pattern()):
         assert drawn.width >= planted.SIZE[0]
     assert Image.open(io.BytesIO(result._repr_png_())).size == result.draw().size
-    gaps = [abs(image.best_score - result.threshold) for image in result.least_certain()]
-    assert gaps == sorted(gaps) and len(gaps) == 5
+    order = [image.name for image in result.least_certain()]
+    assert order == list(result.reasons) and len(order) == 5 and order[-1] == "0"
 
 
 def test_a_list_of_paths_and_a_dictionary_keep_their_names(reference):

@@ -252,3 +252,25 @@ def test_a_folder_of_weights_without_the_proposer_still_mines_offline(tmp_path, 
     status, printed = cli("mine", folder, "-o", tmp_path / "out", *options)
     assert status == 0 and "Mined without OWL-ViT" in printed
     assert load_model(tmp_path / "out" / "model.zarr").model.classifier is None
+
+
+def test_a_second_run_says_what_changed_what_to_expect_and_what_to_check(tmp_path):
+    tables = [table(seed) for seed in range(8)]
+    images, out = write(tmp_path / "images", tables), tmp_path / "out"
+
+    def record(examples, **settings):
+        mine(images, out, examples=examples, **QUICK | settings)
+        return json.loads((out / "run.json").read_text())
+
+    first = record([LEMON.example("0.png")])
+    assert first["changes"] is None
+    assert first["estimates"] == {"lemon": {"precision": None, "recall": None, "marks": 0}}
+    whole = [card.example(f"{k}.png") for k in range(6) for card in tables[k].cards]
+    second = record(whole, complete=True)
+    assert second["changes"] == {"added": 8, "removed": 0, "reclassified": 0, "kept": 16}
+    assert second["estimates"] == {
+        "lemon": {"precision": 1, "recall": 1, "marks": 12},
+        "plum": {"precision": None, "recall": None, "marks": 6},
+    }
+    assert sorted(one["file"] for one in second["least_certain"]) == ["6.png", "7.png"]
+    assert "8 added" in (out / "report.html").read_text("utf-8")

@@ -59,10 +59,10 @@ def test_the_file_holds_all_that_was_said_and_opens_again(photos):
 @pytest.mark.parametrize(
     ("change", "reason"),
     [
-        (shape("b.png", "2", (5, 5, 0, 9)), "no area, or lies outside b.png"),
+        (shape("b.png", "2", (5, 5, 0, 9)), "on b.png has no area"),
         (shape("b.png", "2", (80, 5, 30, 9)), "reaches outside b.png"),
         (shape("b.png", "2", points={"k": (3, 3)}), "on b.png needs a box, or 3 points"),
-        (shape("b.png", "2", BOX, points={"k": (300, 3)}), "reaches outside b.png"),
+        (shape("b.png", "2", BOX, points={"k": (300, 3)}), "is outside b.png"),
         (shape("b.png", "2", BOX, points={"tail": (3, 3)}), "not one of its class's"),
         (shape("b.png", "2", BOX, "swan"), "no longer there"),
         (shape("z.png", "2", BOX), "is not in"),

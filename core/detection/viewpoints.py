@@ -1,0 +1,38 @@
+"""Find among a class's sure objects the viewpoints that its marks do not show."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from partgraph.core.detection.crops import Crop
+from partgraph.core.detection.samples import spaced
+
+MAX_VIEWPOINTS = 3
+"""Marked and found together. Time and the number of parts are in proportion."""
+
+MIN_GAIN, MIN_SHARE, MIN_OBJECTS = 0.08, 0.2, 4
+"""An object starts a pattern if its tiles are this much more like those of others than any
+example's are, in this share and number of the sure objects. Less follows mistakes."""
+
+PARTS = 24
+"""The tiles that stand for an object's pattern."""
+
+
+def other_viewpoints(crops: Sequence[Crop], marked: int) -> list[int]:
+    """The indices of the crops that should start a pattern, beside the first `marked`."""
+    if marked >= MAX_VIEWPOINTS or len(crops) - marked <= MIN_OBJECTS:
+        return []
+    tokens = [one.tokens() for one in crops]
+    parts = np.array([one[spaced(np.arange(PARTS * len(one)), PARTS) // PARTS] for one in tokens])
+    likeness = np.transpose([(parts @ one.T).max(axis=2).mean(axis=1) for one in tokens[marked:]])
+    np.fill_diagonal(likeness[marked:], 0)
+    explained, chosen = likeness[:marked].max(axis=0), []
+    least = max(MIN_SHARE * len(explained), MIN_OBJECTS)
+    while marked + len(chosen) < MAX_VIEWPOINTS:
+        gains = likeness - explained
+        best = int(gains.clip(0).sum(axis=1).argmax())
+        if np.count_nonzero(gains[best] > MIN_GAIN) < least:
+            break
+        chosen.append(best)
+        explained = np.maximum(explained, likeness[best])
+    return chosen
