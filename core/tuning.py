@@ -120,7 +120,7 @@ class CandidateSettings:
     wide_share: float = 0.3
     objectness_power: float = 0.15
     max_objectness_gain: float = 2.0
-    pooling: float = 0.3
+    pooling: float = 0.2
     max_overlap: float = 0.35
     nested_share: float = 0.8
     nested_decay: float = 0.5

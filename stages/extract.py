@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from partgraph.core import windows
+from partgraph.core.arrays import Array
 from partgraph.core.errors import InputError, UnreadableFile
 from partgraph.core.features import Network, front_end
 from partgraph.core.graph import Graph
@@ -81,7 +82,13 @@ class Extractor:
                 seen.append(self.picture(source))
             return seen[0]
 
-        return Scene(graph, picture, self.network(), proposals)
+        def network(pixels: Array) -> tuple[Array, Array]:
+            """Loaded only for a second look, which most runs on a full cache never take."""
+            loaded = self.network()
+            assert loaded is not None
+            return loaded(pixels)
+
+        return Scene(graph, picture, network, proposals)
 
     def network(self) -> Network | None:
         """The network, if the front end has one. Each process loads it once."""

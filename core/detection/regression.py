@@ -9,7 +9,7 @@ from partgraph.core.detection.samples import Samples
 RIDGE = 0.3
 """More generalises further from each mark; less holds closer to it."""
 
-ANCHOR_SHARE = 0.4
+ANCHOR_SHARE = 0.55
 """The final share of the regression on the marks alone. It keeps look-alike classes from trading
 objects, and more learns less from the folder."""
 

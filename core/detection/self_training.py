@@ -33,7 +33,7 @@ UNKNOWN_SAMPLES, UNKNOWN_WEIGHT = 200, 0.005
 FIRST_SURE, MAX_SURE = 3, 300
 """The sure objects of a class double in each round from the first, up to the second in all."""
 
-SURE_SAMPLES, SURE_WEIGHT = 12, 0.15
+SURE_SAMPLES, SURE_WEIGHT = 8, 0.15
 """The rows from each sure object, and their weight against a mark's. More drifts faster."""
 
 RESCORED = 120

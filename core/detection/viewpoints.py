@@ -26,7 +26,8 @@ def other_viewpoints(crops: Sequence[Crop], marked: int) -> list[int]:
     parts = np.array([one[spaced(np.arange(PARTS * len(one)), PARTS) // PARTS] for one in tokens])
     likeness = np.transpose([(parts @ one.T).max(axis=2).mean(axis=1) for one in tokens[marked:]])
     np.fill_diagonal(likeness[marked:], 0)
-    explained, chosen = likeness[:marked].max(axis=0), []
+    explained = likeness[:marked].max(axis=0)
+    chosen: list[int] = []
     least = max(MIN_SHARE * len(explained), MIN_OBJECTS)
     while marked + len(chosen) < MAX_VIEWPOINTS:
         gains = likeness - explained
