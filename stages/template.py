@@ -9,11 +9,12 @@ import numpy as np
 from partgraph.core import detection
 from partgraph.core.annotation import Annotation
 from partgraph.core.detection.classify import ClassCrops
-from partgraph.core.errors import InputError, UnreadableFile
+from partgraph.core.detection.template import MarkError
+from partgraph.core.errors import InputError
 from partgraph.core.graph import Schema
 from partgraph.core.mining import Mining
 from partgraph.core.model import ClassModel
-from partgraph.core.scene import Collection, Result, Scene, indices_of
+from partgraph.core.scene import Collection, Result, Scene
 from partgraph.data.inputs.graphs import check_schemas
 from partgraph.stages.collection import PackedScenes
 from partgraph.stages.extract import OWN_GRAPHS
@@ -38,10 +39,9 @@ def from_scenes(
         check_schemas({item.name: one for item, one in zip(scenes.items, schemas, strict=True)})
     try:
         return detection.start(_Uniform(scenes) if uniform else scenes, marks, settings)
-    except InputError as error:
-        if len(marks) != 1 or isinstance(error, UnreadableFile):
-            raise
-        raise InputError(f"{scenes.items[indices_of(scenes, marks)[0]].name}: {error}") from None
+    except MarkError as error:
+        name = scenes.items[scenes.names.index(error.image)].name
+        raise InputError(f"{name}: {error}") from None
 
 
 def _schema(scene: Scene) -> Schema:

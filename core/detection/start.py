@@ -1,6 +1,6 @@
 """A class's first model: each example's template, with penalties to suit the collection."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 
@@ -12,6 +12,7 @@ from partgraph.core.detection.crops import CropSearch
 from partgraph.core.detection.points import lacks_points
 from partgraph.core.detection.search import PatternSearch
 from partgraph.core.detection.searches import search_of
+from partgraph.core.detection.template import FeaturelessMark
 from partgraph.core.errors import InputError
 from partgraph.core.features import front_end
 from partgraph.core.graph import Graph
@@ -44,9 +45,8 @@ def start(
     marks = marks or [choose_example(collection)]
     if len({np.size(each.points) for each in marks if each.points is not None}) > 1:
         raise InputError("The examples have different numbers of points; give each the same ones.")
-    marks = sorted(marks, key=lacks_points)
-    count = min(sum(not lacks_points(one) for one in marks) or len(marks), MAX_PROTOTYPES)
-    marks, extra = marks[:count], tuple(marks[count:])
+    search = partial(_search, settings, candidate_tiles)
+    marks, extra = _templates(collection, sorted(marks, key=lacks_points), search)
     marked = indices_of(collection, marks)
     probes = [k for k in range(min(len(collection), PROBES + len(marked))) if k not in marked]
     first = partial(first_model, marks, settings, candidate_tiles)
@@ -66,8 +66,7 @@ def first_model(
     """`start`, on the marks' scenes followed by some others."""
     own = scenes[: len(marks)]
     probes = [scene.graph for scene in scenes[len(marks) :] if len(scene.graph)]
-    search = search_of(own[0].graph.schema.front_end, objectness=not settings.published)
-    search = CropSearch() if candidate_tiles else search
+    search = _search(settings, candidate_tiles, own[0].graph)
     marks = [search.checked(mark, scene.graph) for mark, scene in zip(marks, own, strict=True)]
     model = search.first_model(marks, own, probes, settings.template_parts)
     prototypes = tuple(
@@ -80,6 +79,46 @@ def first_model(
     if candidate_tiles and model.point_count:
         chosen = replace(chosen, mirror_cost=CROP_MIRROR_COST)
     return replace(model, prototypes=prototypes, settings=chosen)
+
+
+def _search(settings: Mining, candidate_tiles: int, graph: Graph) -> PatternSearch:
+    if candidate_tiles:
+        return CropSearch()
+    return search_of(graph.schema.front_end, objectness=not settings.published)
+
+
+def _templates(
+    collection: Collection, marks: Sequence[Annotation], search: Callable[[Graph], PatternSearch]
+) -> tuple[list[Annotation], tuple[Annotation, ...]]:
+    """The first marks that hold features, each of which grows a pattern, and all the others."""
+    chosen: list[int] = []
+    faults: list[FeaturelessMark] = []
+    for k, (mark, index) in enumerate(zip(marks, indices_of(collection, marks), strict=True)):
+        past_points = chosen and lacks_points(mark) and not lacks_points(marks[chosen[0]])
+        if past_points or len(chosen) == MAX_PROTOTYPES:
+            break
+        [fault] = collection.map(partial(_fault, search, mark), [index])
+        if fault:
+            faults.append(fault)
+        else:
+            chosen.append(k)
+    if not chosen:
+        raise faults[0]
+    templates = [marks[k] for k in chosen]
+    if lacks_points(templates[0]) and not lacks_points(marks[0]):
+        unplaced = np.full((np.size(np.asarray(marks[0].points)) // 2, 2), np.nan)
+        templates = [replace(mark, points=unplaced) for mark in templates]
+    return templates, tuple(mark for k, mark in enumerate(marks) if k not in chosen)
+
+
+def _fault(
+    search: Callable[[Graph], PatternSearch], mark: Annotation, scene: Scene
+) -> FeaturelessMark | None:
+    try:
+        search(scene.graph).checked(mark, scene.graph)
+    except FeaturelessMark as fault:
+        return fault
+    return None
 
 
 def _choose_example(names: Sequence[str], scenes: list[Scene]) -> Annotation:

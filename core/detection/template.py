@@ -19,23 +19,41 @@ MIN_NODES = 2
 """A template needs a pair of nodes to have any pairwise attribute."""
 
 
+class MarkError(InputError):
+    """A mark makes no template. `image` is the mark's, for a caller that knows the file's name."""
+
+    def __init__(self, reason: str, image: str) -> None:
+        super().__init__(reason, image)
+        self.reason, self.image = reason, image
+
+    def __str__(self) -> str:
+        return self.reason
+
+
+class FeaturelessMark(MarkError):
+    """The mark is sound, but too few nodes lie on it."""
+
+
 def checked(
     mark: Annotation, graph: Graph, covered: Callable[[Annotation, Graph], Array]
 ) -> Annotation:
     """The mark, or an error that says why the nodes that it has `covered` make no template."""
     if len(graph) < MIN_NODES:
-        raise InputError("The template holds no features; choose another image or other features.")
+        reason = "The template holds no features; choose another image or other features."
+        raise FeaturelessMark(reason, mark.image)
     if mark.box is not None and not min(mark.box[2:]) > 0:
         width, height = graph.size
-        raise InputError(f"The box lies outside the template, which is {width}x{height} pixels.")
+        reason = f"The box lies outside the template, which is {width}x{height} pixels."
+        raise MarkError(reason, mark.image)
     if mark.points is not None:
         mark = replace(mark, points=np.asarray(mark.points, float).reshape(-1, 2))
     if mark.nodes is not None and not np.isin(mark.nodes, np.arange(len(graph))).all():
-        raise InputError(f"The template has only {len(graph)} nodes, counted from 0.")
+        raise MarkError(f"The template has only {len(graph)} nodes, counted from 0.", mark.image)
     if len(covered(mark, graph)) < MIN_NODES:
+        reason = "The box holds no features; draw it larger, or choose other features."
         if mark.box is None:
-            raise InputError("The marks fix no object; give a box, or three or more points apart.")
-        raise InputError("The box holds no features; draw it larger, or choose other features.")
+            reason = "The marks fix no object; give a box, or three or more points apart."
+        raise FeaturelessMark(reason, mark.image)
     return mark
 
 
