@@ -1,4 +1,11 @@
-"""Users' own attributed graphs (Zhang et al., Definition 1), with their edges kept as a table."""
+"""Users' own attributed graphs (Zhang et al., Definition 1), kept as adjacency lists.
+
+After the two rows of positions, a graph's geometry is one run of numbers, padded to whole rows:
+    n + 1 offsets into the list of linked pairs, which is sorted by the first node;
+    the Q attributes of a pair that is not linked;
+    for each linked pair, its second node and its Q attributes.
+Offsets are int32 in the bits of a float32, which would round them.
+"""
 
 from collections.abc import Mapping
 
@@ -57,10 +64,11 @@ def from_arrays(
     on_edges = {name: _rows(name, values, leading) for name, values in on_edges.items()}
     sides = 2 if directed else 1
     widths = {LINKED: 1} | {name: values.shape[1] for name, values in on_edges.items()}
-    if 4 * n * n * sides * sum(widths.values()) > MAX_TABLE_BYTES:
+    pair_count = n * n if ends is None else min(2 * len(ends), n * n)
+    if 4 * pair_count * (1 + sides * sum(widths.values())) > MAX_TABLE_BYTES:
         raise InputError(
             f"The edge attributes of {n:,} nodes would take over {MAX_TABLE_BYTES >> 20:,} MB. "
-            "Use fewer nodes or shorter attributes."
+            "Use fewer edges or shorter attributes."
         )
     if ends is None:
         ends = np.indices((n, n), np.int32).reshape(2, -1).T
@@ -68,16 +76,14 @@ def from_arrays(
     points = _circle(n) if points is None else points
     if points.shape != (n, 2):
         raise InputError(f"The positions have shape {points.shape}; expected ({n}, 2).")
-    linked = _tabulate(LINKED, np.ones((len(ends), 1), np.float32), ends, n, directed)
-    tables = [_tabulate(name, values, ends, n, directed) for name, values in on_edges.items()]
-    table = np.concatenate([linked, *tables], axis=1)
+    lists = _adjacency({LINKED: np.ones((len(ends), 1), np.float32)} | on_edges, ends, n, directed)
     schema = Schema(
         "graphs",
         tuple(Attribute(name, values.shape[1], 1.0) for name, values in on_nodes.items()),
         tuple(Attribute(name, sides * width, 1.0) for name, width in widths.items()),
     )
     columns = np.hstack([np.zeros((n, 0), np.float32), *on_nodes.values()])
-    geometry = np.vstack([points.T, table.reshape(n * table.shape[1], n)])
+    geometry = np.vstack([points.T, lists])
     width, height = np.ceil(points.max(0, initial=1)) if positions is not None else (_CANVAS,) * 2
     return Graph(schema, columns, np.ascontiguousarray(geometry), (int(width), int(height)))
 
@@ -121,22 +127,35 @@ def _rows(name: str, values: Array, leading: tuple[int, ...]) -> Array:
     return values.reshape(np.prod(leading), values.shape[-1] if values.ndim > len(leading) else 1)
 
 
-def _tabulate(name: str, values: Array, ends: Array, n: int, directed: bool) -> Array:
-    """(n, columns, n) values of one attribute from each node to every node."""
+def _adjacency(attributes: Mapping[str, Array], ends: Array, n: int, directed: bool) -> Array:
+    """The rows of geometry that hold the edges."""
     proper = ends[:, 0] != ends[:, 1]
-    (a, b), values = ends[proper].T, values[proper]
-    table = np.zeros((n, values.shape[1], n), np.float32)
-    if name != LINKED and len(values):
-        table[:] = values.mean(0, dtype=np.float64)[:, None]
-    table[a, :, b] = values
-    if not directed:
-        table[b, :, a] = table[a, :, b]
-    rounding = 1e-5 * np.abs(values).max(initial=0)
-    if (clash := (np.abs(table[a, :, b] - values) > rounding).any(1)).any():
-        edge = clash.argmax()
-        advice = "Keep one." if directed else "Keep one, or mark the graph as directed."
-        raise InputError(f"{name!r} has two values between nodes {a[edge]} and {b[edge]}. {advice}")
-    return np.concatenate([table, table.transpose(2, 1, 0)], axis=1) if directed else table
+    a, b = ends[proper].T.astype(np.int64)
+    pairs, places = np.unique(np.concatenate([a * n + b, b * n + a]), return_inverse=True)
+    forward, backward = 1 + places.reshape(2, -1)
+    columns = []  # Row 0 of each stands for the pairs that are not linked.
+    for name, given in attributes.items():
+        values = given[proper]
+        table = np.zeros((1 + len(pairs), values.shape[1]), np.float32)
+        if name != LINKED and len(values):
+            table[:] = values.mean(0, dtype=np.float64)
+        reverse = table.copy() if directed else table
+        table[forward] = values
+        reverse[backward] = table[forward]
+        rounding = 1e-5 * np.abs(values).max(initial=0)
+        if (clash := (np.abs(table[forward] - values) > rounding).any(1)).any():
+            edge = clash.argmax()
+            advice = "Keep one." if directed else "Keep one, or mark the graph as directed."
+            raise InputError(
+                f"{name!r} has two values between nodes {a[edge]} and {b[edge]}. {advice}"
+            )
+        columns += [table, reverse] if directed else [table]
+    if not n:
+        return np.zeros((0, 0), np.float32)
+    offsets = np.searchsorted(pairs, np.arange(n + 1) * n).astype(np.int32).view(np.float32)
+    records = np.column_stack([np.append(0, pairs % n).astype(np.float32), *columns])
+    numbers = np.concatenate([offsets, records.ravel()[1:]])
+    return np.pad(numbers, (0, -len(numbers) % n)).reshape(-1, n)
 
 
 def _circle(n: int) -> Array:
@@ -152,11 +171,18 @@ def extract(picture: Picture, network: Network | None = None) -> Graph:
 
 @kernel
 def relate(geometry: Array, a: int, out: Array) -> None:
-    """Copy node `a`'s block of the table, which follows the two rows of positions."""
+    """The attributes of an unlinked pair, overwritten for each neighbour of node `a`."""
     columns, n = out.shape
+    numbers, unlinked = geometry.ravel(), 3 * n + 1
     for column in range(columns):
-        for b in range(n):
-            out[column, b] = geometry[2 + a * columns + column, b]
+        out[column] = numbers[unlinked + column]
+    first = np.float32(numbers[2 * n + a]).view(np.int32)
+    last = np.float32(numbers[2 * n + a + 1]).view(np.int32)
+    for pair in range(first, last):
+        record = unlinked + columns + pair * (columns + 1)
+        b = int(numbers[record])
+        for column in range(columns):
+            out[column, b] = numbers[record + 1 + column]
 
 
-FRONT_END = FrontEnd(extract, relate)
+FRONT_END = FrontEnd(extract, relate, version=2)

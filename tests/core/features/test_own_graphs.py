@@ -26,6 +26,20 @@ def test_a_directed_pair_holds_both_directions():
 
 
 @pytest.mark.parametrize("directed", [False, True])
+def test_adjacency_lists_give_the_plain_table_in_the_memory_of_the_edges(directed):
+    rng, n = np.random.default_rng(0), 400
+    edges = np.argwhere(np.triu(rng.random((n, n)) < 0.01, 1))
+    values = rng.normal(size=len(edges))
+    graph = from_arrays(pairwise={"w": values}, edges=edges, directed=directed, node_count=n)
+    linked, weight = np.zeros((n, n)), np.full((n, n), values.mean())
+    for a, b in (edges.T, edges.T[::-1])[: 2 - directed]:
+        linked[a, b], weight[a, b] = 1, values
+    plain = [linked, linked.T, weight, weight.T] if directed else [linked, weight]
+    np.testing.assert_allclose(pairwise(graph, np.arange(n)), np.dstack(plain), atol=1e-6)
+    assert graph.geometry.nbytes < 64 * len(edges)
+
+
+@pytest.mark.parametrize("directed", [False, True])
 @pytest.mark.parametrize("unit", [1e-4, 1e5])
 def test_a_subgraph_is_found_from_pairwise_attributes_alone(directed, unit):
     rng = np.random.default_rng(0)
@@ -50,9 +64,10 @@ def test_a_subgraph_is_found_from_pairwise_attributes_alone(directed, unit):
         ({"pairwise": {"w": [[0, 1], [2, 0]]}}, "mark the graph as directed"),
         ({"pairwise": {"w": [1, 2]}, "edges": [(0, 1), (0, 1)]}, "two values"),
         ({"edges": [(0, 10**9)]}, "the limit is"),
-        ({"pairwise": {"w": np.ones((1, 99))}, "edges": [(0, 4000)]}, "would take over"),
+        ({"pairwise": {"w": np.ones((30, 30, 9))}, "directed": True}, "would take over"),
     ],
 )
-def test_bad_arrays_are_refused(arguments, message):
+def test_bad_arrays_are_refused(arguments, message, monkeypatch):
+    monkeypatch.setattr("partgraph.core.features.graphs.MAX_TABLE_BYTES", 50_000)
     with pytest.raises(InputError, match=message):
         from_arrays(**arguments)
