@@ -34,6 +34,8 @@ def calibrate(
         # What lies beside the best match may be further instances, so read only its lower half.
         lower, median = np.minimum(np.quantile(clutter, [0.16, 0.5]), 0.75 * present)
         clutter, rare = np.array([median]), median + 2.5 * (median - lower)
+        if search_for(model).tests_parts:  # Exact copies all tie, and would score just 0.5.
+            rare = min(rare, (median + 3 * present) / 4)
     usual = float(np.median(clutter))
     floor = search_for(model).min_strength
     middle = max(usual + THRESHOLD_FRACTION * (present - usual), min(rare, present), floor)

@@ -2,18 +2,21 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from itertools import compress
 
 import numpy as np
 
 from partgraph.core import boxes, transforms
 from partgraph.core.annotation import Annotation
 from partgraph.core.arrays import Array, Box
-from partgraph.core.detection import grid, template, unmarked
+from partgraph.core.detection import grid, surroundings, template, unmarked
 from partgraph.core.detection.instance import Instance
 from partgraph.core.detection.search import PatternSearch
+from partgraph.core.features import front_end
 from partgraph.core.graph import Graph
 from partgraph.core.mining.evidence import Evidence
 from partgraph.core.mining.penalties import between_right_and_wrong
+from partgraph.core.mining.search import Placement
 from partgraph.core.mining.settings import Mining
 from partgraph.core.model import ClassModel, Prototype
 from partgraph.core.pattern import Match, Pattern
@@ -54,6 +57,23 @@ class SparseSearch(PatternSearch):
             median = float(np.median(evidence.penalties(pattern)))
             tau = min(tau, max(least, TAU_OVER_MEDIAN * median))
         return pattern, tau
+
+    def informative(
+        self, model: ClassModel, graphs: Sequence[Graph], found: Sequence[Placement]
+    ) -> list[bool]:
+        usable = super().informative(model, graphs, found)
+        if not front_end(graphs[0].schema.front_end).distinctive:
+            return usable
+        explained = []
+        for graph, each in compress(
+            zip(graphs[len(model.prototypes) :], found, strict=True), usable
+        ):
+            box, example = model.prototypes[each.prototype].example.box, graphs[each.prototype]
+            explained.append(
+                box is not None and surroundings.explain_match(example, box, graph, each.transform)
+            )
+        # Where most images show the example's scene, the rest are where the match went astray.
+        return [False] * len(found) if 2 * sum(explained) > len(explained) else usable
 
     def growth_masks(
         self,
@@ -101,6 +121,11 @@ class GridSearch(SparseSearch):
     def poses(self, mirror: bool, rotate: bool) -> list[Pose]:
         turns = TURNS if rotate else (0,)
         return [Pose(flip, turn) for turn in turns for flip in (False, True)[: 1 + mirror]]
+
+    def informative(
+        self, model: ClassModel, graphs: Sequence[Graph], found: Sequence[Placement]
+    ) -> list[bool]:
+        return [True] * len(found)  # Objectness keeps parts off the background.
 
     def fit_transform(self, source: Array, target: Array) -> tuple[Array, Array]:
         return transforms.fit(source, target)

@@ -25,6 +25,9 @@ from partgraph.core.transforms import UPRIGHT, Pose
 GLANCE = Effort(anchors=32, starts=2, shaken=0)
 """Enough to choose among poses and prototypes. The winner is then matched in full."""
 
+MIN_SCORE = 0.02
+"""The search for further instances stops at this score, which is a little above clutter's."""
+
 
 class PatternSearch(ABC):
     """A `partgraph.core.mining.search.Search` that also starts models, and finds instances.
@@ -34,6 +37,7 @@ class PatternSearch(ABC):
     """
 
     complete_example = False
+    tests_parts = False
     min_strength = 0.0
 
     # Starting.
@@ -70,6 +74,10 @@ class PatternSearch(ABC):
 
     # Matching.
 
+    def comparable(self, pattern: Pattern, graph: Graph) -> Graph:
+        """The graph as the pattern is matched with it, and learns from it."""
+        return graph
+
     def poses(self, mirror: bool, rotate: bool) -> list[Pose]:
         """The poses that get a search of their own."""
         return [UPRIGHT]
@@ -89,6 +97,7 @@ class PatternSearch(ABC):
     ) -> Placement:
         """The best placement of any prototype in any pose, on the `free` nodes if given."""
         patterns, settings = [one.pattern for one in model.prototypes], model.settings
+        graph = self.comparable(model.pattern, graph)
         costs = [self.unary_costs(model, pattern, graph) for pattern in patterns]
         if free is not None:
             costs = [np.where(free, cost, np.inf) for cost in costs]
@@ -139,6 +148,12 @@ class PatternSearch(ABC):
     def penalties(self, pattern: Pattern, evidence: Evidence) -> tuple[Pattern, float]:
         """The pattern with its dummy penalties (Eq. 11), and the tau that suits them."""
 
+    def informative(
+        self, model: ClassModel, graphs: Sequence[Graph], found: Sequence[Placement]
+    ) -> list[bool]:
+        """Which placements say anything about the object: one on a featureless mark does not."""
+        return [bool(each.match.found.any()) for each in found]
+
     def growth_masks(
         self,
         prototype: Prototype,
@@ -186,14 +201,19 @@ class PatternSearch(ABC):
         return self.best_instance(model, best.graph, self.remaining(best)).strength
 
     def instances(self, model: ClassModel, scene: Scene, least: float) -> list[Instance]:
-        """Candidates, strongest first. The search may stop at one weaker than `least`."""
+        """Candidates, strongest first: the best, and others down to `MIN_SCORE`.
+
+        `least` is the strength that scores 0.5. What follows a weaker one counts as no stronger.
+        """
+        weakest = least + model.calibration[1] * np.log(MIN_SCORE / (1 - MIN_SCORE))
         found = [self.best_instance(model, scene.graph)]
         free = self.remaining(found[0])
         most = model.settings.max_instances
-        while len(found) < most and found[-1].strength > least and free.any():
-            found.append(self.best_instance(model, scene.graph, free))
-            free &= self.remaining(found[-1])
-        found = found[:1] + [each for each in found[1:] if each.strength > least]
+        while len(found) < most and (last := found[-1].strength) > weakest and free.any():
+            each = self.best_instance(model, scene.graph, free)
+            found.append(each if last > least else replace(each, strength=min(each.strength, last)))
+            free &= self.remaining(each)
+        found = found[:1] + [each for each in found[1:] if each.strength > weakest]
         return sorted(found, key=lambda each: -each.strength)
 
     def part_positions(self, model: ClassModel, found: Instance) -> Array:

@@ -16,10 +16,12 @@ from partgraph.core.detection.template import FeaturelessMark
 from partgraph.core.errors import InputError
 from partgraph.core.features import front_end
 from partgraph.core.graph import Graph
-from partgraph.core.matching import match
+from partgraph.core.matching import match, score
 from partgraph.core.mining.evidence import Evidence
+from partgraph.core.mining.parameters import noise_weights
 from partgraph.core.mining.settings import Mining
 from partgraph.core.model import ClassModel, Prototype
+from partgraph.core.pattern import Pattern
 from partgraph.core.scene import Collection, Scene, indices_of
 from partgraph.core.tuning import SearchSettings
 
@@ -68,6 +70,9 @@ def first_model(
     probes = [scene.graph for scene in scenes[len(marks) :] if len(scene.graph)]
     search = _search(settings, candidate_tiles, own[0].graph)
     marks = [search.checked(mark, scene.graph) for mark, scene in zip(marks, own, strict=True)]
+    first = Pattern.of(own[0].graph, np.arange(1), np.inf, np.inf)
+    own = [replace(scene, graph=search.comparable(first, scene.graph)) for scene in own]
+    probes = [search.comparable(first, probe) for probe in probes]
     model = search.first_model(marks, own, probes, settings.template_parts)
     prototypes = tuple(
         _with_parameters(prototype, scene.graph, probes, search, settings)
@@ -144,6 +149,8 @@ def _with_parameters(
         pattern = replace(pattern, dummy_pairwise=paper.dummy_pairwise)
         return replace(prototype, pattern=pattern, tau=settings.tau or paper.tau)
     pattern = replace(pattern, schema=search.first_weights([graph, *probes]))
+    if search.tests_parts and not settings.published:  # Each attribute starts with an equal say.
+        pattern = noise_weights(pattern, [graph], [score(pattern, graph, prototype.nodes)])
     probes = [probe for probe in probes if len(probe) >= len(pattern)] or [graph]
     found = [match(pattern, probe) for probe in probes]
     best = np.argsort([each.energy for each in found], kind="stable")[: (len(found) + 1) // 2]

@@ -67,6 +67,8 @@ class FrontEnd:
             the penalty symmetric, as Eq. 2 requires.
         version: Part of the cache key; raise it when `extract` changes its result.
         distinctive: Whether unary attributes alone tell the object's nodes from the background's.
+        sparse: Whether many nodes may look alike while few pairs are linked. The matcher then
+            tries more anchors, and follows the links.
     """
 
     extract: Callable[[Picture, Network | None], Graph]
@@ -75,6 +77,7 @@ class FrontEnd:
     needs_network: bool = False
     needs_depth: bool = False
     distinctive: bool = False
+    sparse: bool = False
     grid: Grid | None = None
     published: Published | None = None
 

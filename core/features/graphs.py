@@ -8,6 +8,7 @@ Offsets are int32 in the bits of a float32, which would round them.
 """
 
 from collections.abc import Mapping
+from dataclasses import replace
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -158,6 +159,19 @@ def _adjacency(attributes: Mapping[str, Array], ends: Array, n: int, directed: b
     return np.pad(numbers, (0, -len(numbers) % n)).reshape(-1, n)
 
 
+def with_unlinked(graph: Graph, attributes: Array) -> Graph:
+    """The graph with these (Q,) attributes on each pair that has no edge.
+
+    Each graph starts with its own means there, by which two such pairs would otherwise differ.
+    """
+    n = len(graph)
+    if not n or graph.geometry.ravel()[3 * n].view(np.int32) == n * (n - 1):
+        return graph
+    geometry = graph.geometry.copy()
+    geometry.ravel()[3 * n + 1 :][: len(attributes)] = attributes
+    return replace(graph, geometry=geometry)
+
+
 def _circle(n: int) -> Array:
     angles = np.linspace(0, 2 * np.pi, n, endpoint=False)
     unit = np.column_stack([np.cos(angles), np.sin(angles)])
@@ -185,4 +199,4 @@ def relate(geometry: Array, a: int, out: Array) -> None:
             out[column, b] = numbers[record + 1 + column]
 
 
-FRONT_END = FrontEnd(extract, relate, version=2)
+FRONT_END = FrontEnd(extract, relate, version=2, sparse=True)

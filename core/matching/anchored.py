@@ -23,6 +23,12 @@ LANES = 32
 LARGEST_DUMMY = 1e9
 """Stands in for an infinite dummy penalty while searching."""
 
+TIE = 0.1
+"""Nodes fit a part equally well if their unary penalties differ by this share of the dummy's."""
+
+MAX_ANCHORS_A_NODE, ANCHORS_A_START, MAX_STARTS = 4, 8, 64
+"""Bound the effort among ties. Even if all nodes tie, some anchor is right 98 times in 100."""
+
 
 @dataclass(frozen=True)
 class Effort:
@@ -59,8 +65,10 @@ def match(
     padded = np.full((size, -(-nodes // LANES) * LANES), np.inf, np.float32)
     padded[:, :nodes] = unary_costs(pattern, graph) if costs is None else costs
     roots = np.sqrt(pattern.schema.pairwise_weights)
+    kind = front_end(graph.schema.front_end)
+    effort = _among_ties(effort, padded[:, :nodes], pattern) if kind.sparse else effort
     labels, unary, pairwise = _solver()(
-        compiled(front_end(graph.schema.front_end).relate),
+        compiled(kind.relate),
         np.require(graph.geometry, np.float32, ["C", "W"]),
         padded,
         np.ascontiguousarray(pattern.pairwise * roots, np.float32),
@@ -70,19 +78,29 @@ def match(
         min(nodes, -(-effort.anchors // size)),
         effort.starts,
         effort.shaken,
+        kind.sparse,
     )
     best = np.argmin((unary + pairwise).sum(axis=1))
     return Match(labels[best], unary[best], pairwise[best])
 
 
+def _among_ties(effort: Effort, costs: Array, pattern: Pattern) -> Effort:
+    """The effort, raised until the anchors cover the nodes that fit a part about equally well."""
+    tied = costs <= costs.min(axis=1, keepdims=True) + TIE * pattern.dummy_unary
+    anchors = min(int((tied & np.isfinite(costs)).sum()), MAX_ANCHORS_A_NODE * costs.shape[1])
+    starts = min(anchors // ANCHORS_A_START, MAX_STARTS)
+    return Effort(max(effort.anchors, anchors), max(effort.starts, starts), effort.shaken)
+
+
 @cache
 def _solver() -> Callable[..., tuple[Array, Array, Array]]:
     """The kernel, compiled once for all front ends: `relate` arrives as a function pointer."""
-    from numba import float32, float64, int64, types
+    from numba import boolean, float32, float64, int64, types
 
     from partgraph.core.matching import kernels
 
     matrix = float32[:, ::1]
     relate = types.FunctionType(types.none(matrix, int64, matrix))
     arrays = matrix, matrix, float32[:, :, ::1], float32[::1]
-    return compiled(kernels.solve).compile((relate, *arrays, float64, float64, int64, int64, int64))
+    numbers = float64, float64, int64, int64, int64, boolean
+    return compiled(kernels.solve).compile((relate, *arrays, *numbers))

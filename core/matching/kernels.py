@@ -14,7 +14,7 @@ import numpy as np
 from partgraph.core.arrays import Array, kernel
 
 SWEEPS = 30
-"""A bound on descent, which rounding could otherwise keep alive. It settles in a handful."""
+"""A bound on descent and shaking, which rounding could keep alive. They settle in a handful."""
 
 NONE: Any = np.int64(-1)
 """No part or node. A literal -1 would have Numba compile each callee a second time."""
@@ -181,12 +181,30 @@ def _pop(values: Array) -> int:
 
 
 @kernel
-def _complete(relate: Any, problem: Any, scratch: Any, state: Any, outlook: Array) -> None:
+def _rank_by_links(problem: Any, state: Any, outlook: Array, placed: int) -> None:
+    """Put first, of the parts that wait, the one whose best node gains most over the average.
+
+    A part with no link to those placed fits anywhere, and would be placed at random.
+    """
+    costs = problem[1]
+    _, field, taken = state
+    for part in range(len(outlook)):
+        if outlook[part] < np.inf:
+            node = _cheapest(costs, field, taken, part, 1.0 / placed)
+            outlook[part] = field[part, node] - field[part].mean()
+
+
+@kernel
+def _complete(
+    relate: Any, problem: Any, scratch: Any, state: Any, outlook: Array, sparse: bool
+) -> None:
     """Place the other parts, the most promising first, each judged by all before it."""
     costs = problem[1]
     labels, field, taken = state
     placed = 1
     for _ in range(len(labels)):
+        if sparse:
+            _rank_by_links(problem, state, outlook, placed)
         part = _pop(outlook)
         if labels[part] < 0:
             node = _cheapest(costs, field, taken, part, 1.0 / placed)
@@ -207,7 +225,9 @@ def _shake(
     energy = _energy(problem, state, unary, pairwise)
     barred = np.zeros(costs.shape[1], np.float32)
     part, fruitless = 0, 0
-    while fruitless < size:
+    for _ in range(SWEEPS * size):
+        if fruitless == size:
+            return
         part, fruitless = (part + 1) % size, fruitless + 1
         barred.fill(0)
         if labels[part] >= 0:
@@ -246,6 +266,7 @@ def solve(
     anchors_a_part: int,
     starts: int,
     shaken: int,
+    sparse: bool,
 ) -> tuple[Array, Array, Array]:
     """The labels, unary penalties and pairwise penalties (each k, m) of k local minima."""
     size, padded = costs.shape
@@ -278,7 +299,7 @@ def solve(
         if known:
             continue
         _seed(relate, problem, scratch, state, part, node, outlook)
-        _complete(relate, problem, scratch, state, outlook)
+        _complete(relate, problem, scratch, state, outlook, sparse)
         _descend(relate, problem, scratch, state, NONE)
         energies[count] = _energy(problem, state, unary[count], pairwise[count])
         for t in range(size):

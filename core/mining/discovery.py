@@ -49,12 +49,14 @@ class NewParts:
     contrast: Array
 
 
-def node_pool(pattern: Pattern, graph: Graph, assignment: Array, allowed: Array) -> NodePool:
-    """The `allowed` nodes of a graph that the assignment leaves free."""
+def free_nodes(assignment: Array, allowed: Array) -> Array:
+    """The indices of the nodes in the mask `allowed` that the assignment leaves free."""
+    return np.setdiff1d(np.flatnonzero(allowed), assignment)
+
+
+def node_pool(pattern: Pattern, graph: Graph, assignment: Array, nodes: Array) -> NodePool:
+    """These nodes of a graph, as they stand to the assignment's."""
     found = assignment != DUMMY
-    free = allowed.copy()
-    free[assignment[found]] = False
-    nodes = np.flatnonzero(free)
     rows = np.zeros((*pattern.pairwise.shape[1:], len(nodes)), np.float32)
     rows[found] = pairwise_rows(graph, assignment[found])[:, :, nodes]
     edges = rows.reshape(rows.shape[0] * rows.shape[1], len(nodes)).T

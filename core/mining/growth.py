@@ -8,7 +8,7 @@ import numpy as np
 from partgraph.core import transforms
 from partgraph.core.arrays import Array
 from partgraph.core.graph import Graph
-from partgraph.core.mining import discovery
+from partgraph.core.mining import discovery, significance
 from partgraph.core.mining.evidence import Evidence
 from partgraph.core.mining.refit import estimate_attributes
 from partgraph.core.mining.search import Search
@@ -35,10 +35,14 @@ def grow(prototype: Prototype, evidence: Evidence, search: Search, settings: Min
     ]
     masks = search.growth_masks(prototype, evidence.graphs, carriers, settings)
     pools = [
-        discovery.node_pool(prototype.pattern, *match, mask)
-        for match, mask in zip(matches, masks, strict=True)
+        discovery.node_pool(prototype.pattern, graph, nodes, discovery.free_nodes(nodes, mask))
+        for (graph, nodes), mask in zip(matches, masks, strict=True)
     ]
-    seeds = _seeds(evidence.graphs[: 1 if search.complete_example else SEED_GRAPHS], pools)
+    tested = search.tests_parts and not settings.published
+    if tested:
+        seeds = significance.promising_seeds(pools, SEED_GRAPHS, SEEDS)
+    else:
+        seeds = _seeds(evidence.graphs[: 1 if search.complete_example else SEED_GRAPHS], pools)
     if not len(seeds):
         return prototype
     if settings.solver == "trws":
@@ -51,6 +55,12 @@ def grow(prototype: Prototype, evidence: Evidence, search: Search, settings: Min
     layout = _positions(evidence, carriers, nodes)
     if settings.published:
         order = np.argsort(proposals.penalties[fit], kind="stable")
+    elif tested:
+        chance = significance.chance(
+            significance.lowest_penalties(prototype.pattern, evidence, nodes)
+        )
+        order = np.lexsort([proposals.penalties[fit], chance])
+        order = order[chance[order] <= significance.LEVEL / len(seeds)]
     else:
         order = transforms.spread(
             layout, np.maximum(proposals.contrast[fit], 1e-6), len(fit), prototype.layout

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import compress
 
 import numpy as np
 
@@ -11,9 +12,10 @@ from partgraph.core.graph import Graph
 from partgraph.core.mining.evidence import Evidence
 from partgraph.core.mining.growth import grow
 from partgraph.core.mining.penalties import estimate_parameters
-from partgraph.core.mining.refit import estimate_attributes, sound_parts
+from partgraph.core.mining.refit import estimate_attributes, rematch_example, sound_parts
 from partgraph.core.mining.search import Placement, Search
 from partgraph.core.mining.settings import Mining
+from partgraph.core.mining.significance import supported_parts
 from partgraph.core.model import ClassModel, Prototype, Step
 from partgraph.core.scene import Collection, Scene, indices_of
 
@@ -22,6 +24,9 @@ MATCHED_SHARE = 0.4
 
 FIRST_IMAGES, MORE_IMAGES = 6, 4
 """Learning starts on the few surest images, and takes this many more in each iteration."""
+
+HEAD_START = 2
+"""Where parts must beat chance, learning skips this many of those steps: few graphs prove none."""
 
 MIN_RELATIVE_QUALITY = 0.4
 """An image teaches only if its quality is this share of the best ones'. Lower admits more varied
@@ -50,11 +55,16 @@ def step(
     prototype: Prototype, evidence: Evidence, search: Search, settings: Mining
 ) -> tuple[Prototype, Step]:
     """Refit a pattern to its matches, then drop and add parts."""
-    before = len(prototype.pattern)
+    before, tested = len(prototype.pattern), search.tests_parts and not settings.published
+    if tested:
+        prototype, evidence = rematch_example(prototype, evidence)
     prototype = replace(prototype, pattern=estimate_attributes(prototype.pattern, evidence))
     prototype = estimate_parameters(prototype, evidence, search, settings)
     penalties = evidence.penalties(prototype.pattern)
-    kept = sound_parts(penalties, prototype.tau, settings.deletions)
+    judged = penalties
+    if tested:
+        judged = np.where(supported_parts(prototype.pattern, evidence), penalties, np.inf)
+    kept = sound_parts(judged, prototype.tau, settings.deletions)
     prototype = grow(prototype.take(kept), evidence.take(kept), search, settings)
     after, energy = len(prototype.pattern), float(penalties.mean())
     changes = after - len(kept), before - len(kept)
@@ -92,7 +102,8 @@ def with_best_matches(
     """Match the model to the collection, and call `learn` where the best graphs are."""
     others = sample(model, collection, settings)
     placements = collection.map(partial(_locate, model, search), others)
-    chosen = best_images(placements, len(model.history), settings)
+    iteration = len(model.history) + HEAD_START * search.tests_parts
+    chosen = best_images(placements, iteration, settings)
     indices, placements = [others[k] for k in chosen], [placements[k] for k in chosen]
     if marked := indices_of(collection, model.extra_examples[: settings.sample]):
         indices = marked + indices
@@ -165,4 +176,9 @@ def _apply(
     settings: Mining,
     scenes: list[Scene],
 ) -> ClassModel:
-    return learn(model, Matches([scene.graph for scene in scenes], placements), search, settings)
+    graphs = [search.comparable(model.pattern, scene.graph) for scene in scenes]
+    own = len(model.prototypes)
+    if not settings.published:
+        kept = search.informative(model, graphs, placements)
+        graphs[own:], placements = compress(graphs[own:], kept), list(compress(placements, kept))
+    return learn(model, Matches(graphs, placements), search, settings)

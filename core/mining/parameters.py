@@ -22,6 +22,8 @@ STEPS, FIRST_STEP = 30, 0.4
 AGREEMENT = 0.5
 # An attribute counts as at least this noisy, as a share of its penalty at wrong nodes.
 NOISE_FLOOR = 0.01
+# The same for `noise_weights`. Lower trusts an exact attribute more, and forgives it no slip.
+LEAST_NOISE = 0.05
 
 
 @dataclass(frozen=True)
@@ -173,6 +175,30 @@ def learn_weights(
         dummy_pairwise=pattern.dummy_pairwise * factor,
     )
     return learned, factor
+
+
+def noise_weights(pattern: Pattern, graphs: Sequence[Graph], matches: Sequence[Match]) -> Pattern:
+    """Weight each attribute by one over its penalty at right nodes, as a Gaussian likelihood does.
+
+    A wrong node keeps its mean penalty, so that tau keeps its meaning.
+    """
+    schema, rows = pattern.schema, []
+    for graph, matched in zip(graphs, matches, strict=True):
+        if (count := matched.found.sum()) > 1:
+            around = neighbourhood(pattern, graph, matched)
+            both = around.chosen.mean(0), around.moved.mean((0, 1))
+            rows.append(both * _scale_pairwise(schema, 1 / (count - 1)))
+    if not rows:
+        return pattern
+    right, wrong = np.median(rows, axis=0).astype(np.float64)
+    noise = right + LEAST_NOISE * wrong
+    usable = (noise > 0) & (schema.weights > 0)
+    if not wrong[usable].any():
+        return pattern
+    weights = schema.weights
+    weights[usable] = 1 / noise[usable]
+    weights[usable] *= (schema.weights @ wrong) / (weights @ wrong)
+    return replace(pattern, schema=schema.with_weights(weights))
 
 
 def dummy_penalties(

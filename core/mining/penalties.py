@@ -25,6 +25,9 @@ def estimate_parameters(
     if settings.learn_weights:
         matches = evidence.matches(pattern)[1:]
         pattern, _ = parameters.learn_weights(pattern, evidence.graphs[1:], matches)
+    elif search.tests_parts and not settings.published:
+        matches = evidence.matches(pattern)[1:]
+        pattern = parameters.noise_weights(pattern, evidence.graphs[1:], matches)
     pattern, tau = search.penalties(pattern, evidence)
     return replace(prototype, pattern=pattern, tau=settings.tau or tau)
 

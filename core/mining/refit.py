@@ -6,7 +6,9 @@ import numpy as np
 
 from partgraph.core.arrays import Array
 from partgraph.core.features import pairwise
+from partgraph.core.matching import match, unary_costs
 from partgraph.core.mining.evidence import Evidence
+from partgraph.core.model import Prototype
 from partgraph.core.pattern import DUMMY, Pattern
 
 FEWEST_PARTS = 3
@@ -37,6 +39,27 @@ def estimate_attributes(pattern: Pattern, evidence: Evidence) -> Pattern:
     totals = ((found.T * shares) @ found + trace).astype(np.float32)
     unary, edges = unary / totals.diagonal()[:, None], edges / totals[:, :, None]
     return replace(pattern, unary=unary, pairwise=edges)
+
+
+def rematch_example(prototype: Prototype, evidence: Evidence) -> tuple[Prototype, Evidence]:
+    """Let the parts that were not marked move in the example, as they do in the other graphs.
+
+    A new part may have taken a look-alike there, before its neighbours were known.
+    """
+    graph, given = evidence.graphs[0], prototype.example.nodes
+    marked = np.isin(prototype.nodes, prototype.nodes if given is None else given)
+    marked &= prototype.nodes != DUMMY
+    if marked.all():
+        return prototype, evidence
+    costs = unary_costs(prototype.pattern, graph)
+    costs[marked] = costs[:, prototype.nodes[marked]] = np.inf
+    costs[marked, prototype.nodes[marked]] = 0
+    nodes = np.where(
+        marked, prototype.nodes, match(prototype.pattern, graph, costs=costs).assignment
+    )
+    layout = np.where((nodes == DUMMY)[:, None], prototype.layout, graph.points[nodes])
+    evidence = replace(evidence, assignments=np.vstack([nodes, evidence.assignments[1:]]))
+    return replace(prototype, nodes=nodes, layout=layout), evidence
 
 
 def sound_parts(penalties: Array, tau: float, deletions: int) -> Array:

@@ -39,15 +39,29 @@ class Search(Protocol):
     Attributes:
         complete_example: Whether the example's graph has a node for every part of the object, so
             that a new part needs one there.
+        tests_parts: Whether parts must beat chance (`significance`). It is for graphs in which no
+            region bounds the object, and a true part fits its nodes clearly best.
     """
 
     complete_example: bool
+    tests_parts: bool
+
+    def comparable(self, pattern: Pattern, graph: Graph) -> Graph:
+        """The graph as the pattern is matched with it, and learns from it."""
 
     def locate(self, model: ClassModel, graph: Graph) -> Placement:
         """The best match of any of the prototypes."""
 
     def locate_marked(self, model: ClassModel, graph: Graph, mark: Annotation) -> Placement:
         """The best match on an object that the user marked."""
+
+    def informative(
+        self, model: ClassModel, graphs: Sequence[Graph], found: Sequence[Placement]
+    ) -> list[bool]:
+        """Which placements say anything about the object.
+
+        `graphs` are the prototypes' own, and then one for each placement.
+        """
 
     def unary_costs(self, model: ClassModel, pattern: Pattern, graph: Graph) -> Array:
         """(m, n) the unary penalties that `locate` matches with."""

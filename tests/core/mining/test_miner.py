@@ -28,7 +28,8 @@ def test_a_fragment_with_false_nodes_grows_into_the_planted_pattern(seed):
     scenes = [Scene(graph) for graph in graphs]
     model = mine(scenes, [fragment(graphs, truth)], Mining(iterations=15))
     assert model.converged
-    assert sorted(model.prototypes[0].nodes) == sorted(truth[0])
+    common = truth[0, (truth >= 0).sum(axis=0) >= 13]  # Of 16; fewer could be chance.
+    assert set(common) <= set(model.prototypes[0].nodes) <= set(truth[0])
     order = [truth[0].tolist().index(node) for node in model.prototypes[0].nodes]
     for scene, expected in zip(scenes, truth, strict=True):
         best = detect(model, scene)[0]
@@ -74,7 +75,7 @@ def test_alternation_and_trws_discover_the_one_missing_part():
     graphs, truth = planted_graphs(2, count=6, size=5, nodes=14, hidden=0)
     pattern, shares = Pattern.of(graphs[0], truth[0, :4], 50, 50), np.full(6, 1 / 6)
     pools = [
-        discovery.node_pool(pattern, graph, nodes[:4], np.ones(14, bool))
+        discovery.node_pool(pattern, graph, nodes[:4], np.setdiff1d(range(14), nodes[:4]))
         for graph, nodes in zip(graphs, truth, strict=True)
     ]
     quick = discovery.propose(pattern, pools, pools[0].vectors, shares)
