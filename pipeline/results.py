@@ -173,12 +173,12 @@ class Result(_Drawn):
     model: Detector
     threshold: float
     inputs: Inputs
-    reasons: dict[str, str] = field(default_factory=dict)
-    estimates: dict[str, Estimate] = field(default_factory=dict)
     examples: dict[str, str] = field(default_factory=dict)
     stages: dict[str, dict[str, Any]] = field(default_factory=dict)
     skipped: Sequence[dict[str, str]] = ()
     output: Path | None = None
+    reasons: dict[str, str] = field(default_factory=dict)
+    estimates: dict[str, Estimate] = field(default_factory=dict)
 
     @property
     def example(self) -> str | None:

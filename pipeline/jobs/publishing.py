@@ -47,7 +47,7 @@ def collect(
     names = [i.name for i in inputs.items if i.name in values and i.digest not in complete]
     order = review_order([values[name].detections for name in names], model.threshold)
     reasons = {names[one.image]: one.reason for one in order}
-    return Result(Labels(images, detector.categories), detector, threshold, inputs, reasons)
+    return Result(Labels(images, detector.categories), detector, threshold, inputs, reasons=reasons)
 
 
 def write(run: Run, result: Result, folder: Path, chosen: bool = False) -> list[str]:
