@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from partgraph.core import boxes
 from partgraph.core.classifier import Classifier, as_drawn
 from partgraph.core.detection.regression import Regression
 from partgraph.core.detection.samples import TrainingImage
@@ -55,8 +56,11 @@ def estimate(
         outputs = regression.outputs(image.embedded, number, marks_too=True)
         least = classifier.thresholds.min()
         found, outputs = suppress(image, outputs, settings, settings.max_objects, least)
+        # With its only marks held out, a class's objects would count against its look-alikes.
+        unknown = marks.boxes[~np.isin(marks.classes, testable)]
+        fair = ~(boxes.overlaps(found, unknown) >= MIN_IOU).any(axis=1)
         for k in testable:
-            own = (outputs.argmax(axis=1) == k) & (outputs[:, k] >= classifier.thresholds[k])
+            own = fair & (outputs.argmax(axis=1) == k) & (outputs[:, k] >= classifier.thresholds[k])
             drawn = as_drawn(found[own], classifier.box_offsets[k]).tolist()
             true = marks.boxes[marks.classes == k].tolist()
             _, hits = ranked_hits([[*zip(drawn, outputs[own, k], strict=True)]], [true], [MIN_IOU])

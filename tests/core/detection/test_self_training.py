@@ -220,3 +220,9 @@ def test_estimates_count_what_each_image_gets_without_its_own_marks():
     assert (common.marks, common.found, common.labels, common.right) == (12, 10, 12, 10)
     assert common.precision == common.recall == 10 / 12
     assert lone.marks == 0 and lone.precision is lone.recall is None
+
+
+def test_a_class_that_is_marked_in_one_image_does_not_count_against_its_look_alike():
+    images = [marked(k, member(0, k, 0.3), complete=True) for k in range(10)]
+    images.append(marked(10, member(0, 10, 0.3), classes=(1,), complete=True))
+    assert train(SPACE, images, 2, 0).estimates[0].precision == 1
