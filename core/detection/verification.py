@@ -23,12 +23,9 @@ def verified(score: float, model: ClassModel, cropped: Crop, settings: Candidate
     the only clear object, it takes any clear object for one.
     """
     tokens = cropped.tokens()
-    # A viewpoint that the miner found may be a look-alike, which must not vouch for itself.
-    first, *others = model.prototypes
-    trusted = [first, *(one for one in others if one.example.source == "user")]
     likeness = max(
         ((parts @ tokens.T).max(axis=1) / np.linalg.norm(parts, axis=1)).mean()
-        for parts in (one.pattern.unary for one in trusted)
+        for parts in (one.pattern.unary for one in model.prototypes)
     )
     odds = np.interp(likeness, settings.part_likeness, (0.1, 1)) ** settings.score_power
     return float(odds * score / (odds * score + 1 - score))

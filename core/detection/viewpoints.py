@@ -14,6 +14,10 @@ MIN_GAIN, MIN_SHARE, MIN_OBJECTS = 0.08, 0.2, 4
 """An object starts a pattern if its tiles are this much more like those of others than any
 example's are, in this share and number of the sure objects. Less follows mistakes."""
 
+MIN_LIKENESS = 0.5
+"""Its tiles must also be this like a mark's. A pattern vouches for boxes that have its parts, so
+one that grew from a stranger would let strangers pass."""
+
 PARTS = 24
 """The tiles that stand for an object's pattern."""
 
@@ -27,6 +31,7 @@ def other_viewpoints(crops: Sequence[Crop], marked: int) -> list[int]:
     likeness = np.transpose([(parts @ one.T).max(axis=2).mean(axis=1) for one in tokens[marked:]])
     np.fill_diagonal(likeness[marked:], 0)
     explained = likeness[:marked].max(axis=0)
+    likeness[marked:][explained < MIN_LIKENESS] = 0
     chosen: list[int] = []
     least = max(MIN_SHARE * len(explained), MIN_OBJECTS)
     while marked + len(chosen) < MAX_VIEWPOINTS:

@@ -17,24 +17,16 @@ LEMON, OTHER, PLUM = (
 TILES = TileSums(cards.Table(0, (LEMON, OTHER, PLUM)).scene.graph)
 
 
-def prototype(card, source="user"):
-    graph = crops.crop(TILES, card.box, 64).graph
+def verified(score, card):
+    graph = crops.crop(TILES, LEMON.box, 64).graph
     nodes = np.flatnonzero(graph.geometry[3])
     pattern = Pattern.of(graph, nodes, 1.0, 1.0)
-    return Prototype(pattern, card.mark(0, source=source), nodes, graph.points[nodes], 1, card.box)
-
-
-def verified(score, card, *others):
-    model, cropped = ClassModel((prototype(LEMON), *others)), crops.crop(TILES, card.box, 64)
-    return verification.verified(score, model, cropped, CandidateSettings())
+    prototype = Prototype(pattern, LEMON.mark(0), nodes, graph.points[nodes], 1.0, LEMON.box)
+    cropped = crops.crop(TILES, card.box, 64)
+    return verification.verified(score, ClassModel((prototype,)), cropped, CandidateSettings())
 
 
 @pytest.mark.parametrize("score", [0.3, 0.9])
 def test_a_box_with_the_parts_keeps_its_score_and_one_without_loses_its_label(score):
     assert verified(score, OTHER) == pytest.approx(score)
     assert 0 < verified(score, PLUM) < 0.25
-
-
-def test_a_second_mark_vouches_for_its_look_but_a_viewpoint_of_the_miner_s_does_not():
-    assert verified(0.9, PLUM, prototype(PLUM)) == pytest.approx(0.9)
-    assert verified(0.9, PLUM, prototype(PLUM, "model")) < 0.25
