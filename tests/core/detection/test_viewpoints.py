@@ -4,7 +4,6 @@ from partgraph.core.detection.crops import crop
 from partgraph.core.detection.viewpoints import other_viewpoints
 from partgraph.core.tiles import TileSums
 
-
 MARKED, TURNED, RARE, STRANGER = ("lemon", 215), ("lemon", 240), ("lemon", 190), ("plum", 215)
 
 
