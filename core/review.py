@@ -8,6 +8,7 @@ import numpy as np
 from partgraph.core import boxes
 from partgraph.core.arrays import Array
 from partgraph.core.detected import Detection
+from partgraph.core.detection.marks import SAME_OBJECT
 
 REASONS = "doubtful boxes", "likely misses", "classes confused", "objects may be merged"
 NOTHING_FOUND, NO_DOUBT = "nothing found", "no doubt"
@@ -89,7 +90,7 @@ def _doubts(detections: Sequence[Detection], threshold: float) -> tuple[Array, s
     doubts = (4 * nearness * (1 - nearness) + SURE_WORTH * nearness) * guessed
 
     shared, areas = boxes.intersections(found[kept], found), found[:, 2] * found[:, 3]
-    rival = ~kept & (boxes.overlaps(found[kept], found) > 0.5).any(axis=0)
+    rival = ~kept & (boxes.overlaps(found[kept], found) > SAME_OBJECT).any(axis=0)
     within = (shared > 0.8 * areas) & (areas < 0.5 * areas[kept, None]) & guessed[kept, None]
     merged = within[within.sum(axis=1) > 1].any(axis=0)
     causes = np.select([rival, merged, kept], [2, 3, 0], 1)

@@ -188,10 +188,8 @@ class Result(_Drawn):
     @cached_property
     def images(self) -> dict[str, ImageResult]:
         """Each readable image, by name."""
-        return {one.name: self._with_picture(one) for one in self.labels.images}
-
-    def _with_picture(self, image: LabelledImage) -> ImageResult:
-        return ImageResult.of(image, self.inputs, self.labels.categories)
+        categories = self.labels.categories
+        return {i.name: ImageResult.of(i, self.inputs, categories) for i in self.labels.images}
 
     def __len__(self) -> int:
         return len(self.labels.images)

@@ -13,7 +13,7 @@ from partgraph.core.model import ClassModel, Model
 from partgraph.core.pattern import DUMMY
 
 SAME_OBJECT = 0.5
-"""A detection that overlaps a mark or a rejected box by more is about the same thing."""
+"""The overlap from which two boxes, such as a detection and a mark, are about the same thing."""
 
 
 def with_marks(found: Sequence[Detection], marks: AnnotationSet, model: Model) -> list[Detection]:

@@ -19,6 +19,7 @@ from partgraph.core.graph import Graph
 from partgraph.core.matching import match, score
 from partgraph.core.mining.evidence import Evidence
 from partgraph.core.mining.parameters import noise_weights
+from partgraph.core.mining.search import tests_chance
 from partgraph.core.mining.settings import Mining
 from partgraph.core.model import ClassModel, Prototype
 from partgraph.core.pattern import Pattern
@@ -149,7 +150,7 @@ def _with_parameters(
         pattern = replace(pattern, dummy_pairwise=paper.dummy_pairwise)
         return replace(prototype, pattern=pattern, tau=settings.tau or paper.tau)
     pattern = replace(pattern, schema=search.first_weights([graph, *probes]))
-    if search.tests_parts and not settings.published:  # Each attribute starts with an equal say.
+    if tests_chance(search, settings):  # Each attribute starts with an equal say.
         pattern = noise_weights(pattern, [graph], [score(pattern, graph, prototype.nodes)])
     probes = [probe for probe in probes if len(probe) >= len(pattern)] or [graph]
     found = [match(pattern, probe) for probe in probes]

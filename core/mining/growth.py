@@ -11,7 +11,7 @@ from partgraph.core.graph import Graph
 from partgraph.core.mining import discovery, significance
 from partgraph.core.mining.evidence import Evidence
 from partgraph.core.mining.refit import estimate_attributes
-from partgraph.core.mining.search import Search
+from partgraph.core.mining.search import Search, tests_chance
 from partgraph.core.mining.settings import Mining
 from partgraph.core.model import Prototype
 from partgraph.core.pattern import DUMMY
@@ -38,7 +38,7 @@ def grow(prototype: Prototype, evidence: Evidence, search: Search, settings: Min
         discovery.node_pool(prototype.pattern, graph, nodes, discovery.free_nodes(nodes, mask))
         for (graph, nodes), mask in zip(matches, masks, strict=True)
     ]
-    tested = search.tests_parts and not settings.published
+    tested = tests_chance(search, settings)
     if tested:
         seeds = significance.promising_seeds(pools, SEED_GRAPHS, SEEDS)
     else:

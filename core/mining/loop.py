@@ -13,7 +13,7 @@ from partgraph.core.mining.evidence import Evidence
 from partgraph.core.mining.growth import grow
 from partgraph.core.mining.penalties import estimate_parameters
 from partgraph.core.mining.refit import estimate_attributes, rematch_example, sound_parts
-from partgraph.core.mining.search import Placement, Search
+from partgraph.core.mining.search import Placement, Search, tests_chance
 from partgraph.core.mining.settings import Mining
 from partgraph.core.mining.significance import supported_parts
 from partgraph.core.model import ClassModel, Prototype, Step
@@ -55,7 +55,7 @@ def step(
     prototype: Prototype, evidence: Evidence, search: Search, settings: Mining
 ) -> tuple[Prototype, Step]:
     """Refit a pattern to its matches, then drop and add parts."""
-    before, tested = len(prototype.pattern), search.tests_parts and not settings.published
+    before, tested = len(prototype.pattern), tests_chance(search, settings)
     if tested:
         prototype, evidence = rematch_example(prototype, evidence)
     prototype = replace(prototype, pattern=estimate_attributes(prototype.pattern, evidence))

@@ -6,7 +6,7 @@ import numpy as np
 
 from partgraph.core.mining import parameters
 from partgraph.core.mining.evidence import Evidence
-from partgraph.core.mining.search import Search
+from partgraph.core.mining.search import Search, tests_chance
 from partgraph.core.mining.settings import Mining
 from partgraph.core.model import ClassModel, Prototype
 from partgraph.core.pattern import Pattern
@@ -25,7 +25,7 @@ def estimate_parameters(
     if settings.learn_weights:
         matches = evidence.matches(pattern)[1:]
         pattern, _ = parameters.learn_weights(pattern, evidence.graphs[1:], matches)
-    elif search.tests_parts and not settings.published:
+    elif tests_chance(search, settings):
         matches = evidence.matches(pattern)[1:]
         pattern = parameters.noise_weights(pattern, evidence.graphs[1:], matches)
     pattern, tau = search.penalties(pattern, evidence)

@@ -86,3 +86,8 @@ class Search(Protocol):
         self, model: ClassModel, graphs: Sequence[Graph], found: Sequence[Box], shares: Array
     ) -> ClassModel:
         """The model with what the search itself learns from an iteration's graphs and boxes."""
+
+
+def tests_chance(search: Search, settings: Mining) -> bool:
+    """Whether parts must beat chance in this run. The published method has no such test."""
+    return search.tests_parts and not settings.published

@@ -6,10 +6,8 @@ import numpy as np
 
 from partgraph.core import boxes
 from partgraph.core.detected import Detection
+from partgraph.core.detection.marks import SAME_OBJECT
 from partgraph.data.annotations.labels import Labels
-
-SAME_OBJECT = 0.5
-"""Two labels that overlap by this much are of one object."""
 
 
 def count_changes(before: Labels, after: Labels) -> dict[str, int]:
