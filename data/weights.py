@@ -21,6 +21,7 @@ from partgraph.core.networks.devices import Device, resolve_device
 
 if TYPE_CHECKING:
     from partgraph.core.networks.owlvit import OwlVit
+    from partgraph.core.networks.sam import Sam
 
 FILE = "model.safetensors"
 
@@ -33,6 +34,8 @@ class Checkpoint:
     repository: str
     revision: str
     digest: str
+    without: str = "choose --features sift, which needs no download"
+    """What a user can do who cannot have the file."""
 
     @property
     def relative_path(self) -> Path:
@@ -51,6 +54,13 @@ OWLVIT = Checkpoint(
     repository="google/owlvit-base-patch32",
     revision="cbc355fb364588351c5d51c7f74465e8e7ec6f72",
     digest="274518f054abcb6b6651404724f007a0",
+)
+SAM = Checkpoint(
+    name="SAM 2.1",
+    repository="facebook/sam2.1-hiera-tiny",
+    revision="de431c4043854a71d8101e17995dfe596bf101a5",
+    digest="65261c09ac2b3fa97125e394544262df",
+    without="do without masks (--no-segment)",
 )
 DIGEST = DINOV2.digest
 
@@ -86,6 +96,12 @@ def load_proposer(folder: str | None = None, threads: int = 1, device: Device = 
         return _build_proposer(folder, threads, resolve_device(device))
 
 
+def load_segmenter(folder: str | None = None, threads: int = 1, device: Device = "cpu") -> "Sam":
+    """SAM, built once a process. Unless `folder` holds it, it is downloaded on first use."""
+    with _loading:
+        return _build_segmenter(folder, threads, resolve_device(device))
+
+
 @cache
 def _build_network(folder: str | None, threads: int, device: Device) -> Network:
     from partgraph.core.networks.dinov2 import Dinov2
@@ -102,6 +118,15 @@ def _build_proposer(folder: str | None, threads: int, device: Device) -> "OwlVit
     proposer = OwlVit(read_checkpoint(folder, OWLVIT), threads, device)
     _release_freed_memory()
     return proposer
+
+
+@cache
+def _build_segmenter(folder: str | None, threads: int, device: Device) -> "Sam":
+    from partgraph.core.networks.sam import Sam
+
+    segmenter = Sam(read_checkpoint(folder, SAM), threads, device)
+    _release_freed_memory()
+    return segmenter
 
 
 def _release_freed_memory() -> None:
@@ -200,5 +225,5 @@ def _advice(checkpoint: Checkpoint, folder: str | None) -> str:
     folder = folder or "DIR"
     return (
         f"Save {source} as {folder / checkpoint.relative_path} and pass --weights {folder}, "
-        "or choose --features sift, which needs no download."
+        f"or {checkpoint.without}."
     )

@@ -35,6 +35,7 @@ class Builder:
         self._epsilon = epsilon
         self._nodes: list[Any] = []
         self._constants: dict[str, Array] = {}
+        self._tables: dict[str, None] = {}
 
     def add(self, operator: str, *inputs: str | Array, **attributes: Any) -> str:
         output = f"node{len(self._nodes)}"
@@ -47,19 +48,34 @@ class Builder:
         self._constants[name] = np.ascontiguousarray(array)
         return name
 
+    def reshape(self, x: str, *shape: int) -> str:
+        return self.add("Reshape", x, np.array(shape, np.int64))
+
+    def take(self, x: str, table: str) -> str:
+        """The rows of `x` that a table lists. The table becomes an int64 input of the network."""
+        self._tables[table] = None
+        return self.add("Gather", x, table)
+
     def embed(self, patches: str, layer: str, mean: Array, deviation: Array) -> str:
         """Project `split_patches`' output, with pixel normalisation folded into the matrix."""
         filters = self._weights[f"{layer}.weight"].transpose(2, 3, 1, 0) / deviation[:, None]
         bias = self._weights.get(f"{layer}.bias", 0) - np.einsum("yxcd,c->d", filters, mean)
         return self.add("Add", self.add("MatMul", patches, filters.reshape(-1, len(bias))), bias)
 
-    def normalise(self, x: str, layer: str) -> str:
+    def normalise(self, x: str, layer: str, epsilon: float | None = None) -> str:
         scale, shift = self._weights[f"{layer}.weight"], self._weights[f"{layer}.bias"]
-        return self.add("LayerNormalization", x, scale, shift, epsilon=self._epsilon)
+        return self.add("LayerNormalization", x, scale, shift, epsilon=epsilon or self._epsilon)
 
-    def linear(self, x: str, layer: str, gain: Array | None = None) -> str:
-        """A dense layer, with a `gain` for each output folded into it."""
-        matrix, bias = self._weights[f"{layer}.weight"].T, self._weights[f"{layer}.bias"]
+    def linear(
+        self, x: str, layer: str, gain: Array | None = None, part: tuple[int, int] = (0, 1)
+    ) -> str:
+        """A dense layer or a 1 by 1 convolution, with a `gain` for each output folded into it.
+
+        Args:
+            part: Which of how many equal shares of the outputs to give.
+        """
+        bias = self._weights[f"{layer}.bias"].reshape(part[1], -1)[part[0]]
+        matrix = self._weights[f"{layer}.weight"].reshape(part[1], len(bias), -1)[part[0]].T
         if gain is not None:
             matrix, bias = matrix * gain, bias * gain
         return self.add("Add", self.add("MatMul", x, matrix), bias)
@@ -68,17 +84,22 @@ class Builder:
         """Self-attention through query, key and value `layers`: its result, queries and keys."""
         queries, keys, values = (self.linear(x, layer) for layer in layers)
         heads = len(self._weights[f"{layers[0]}.bias"]) // HEAD_WIDTH
-        result = self.add(
-            "MultiHeadAttention", queries, keys, values, num_heads=heads, domain=RUNTIME_DOMAIN
-        )
-        return result, queries, keys
+        return self.attend([queries, keys, values], heads), queries, keys
+
+    def attend(self, roles: Sequence[str], heads: int) -> str:
+        """Attention over (batch, tokens, width) queries, keys and values."""
+        return self.add("MultiHeadAttention", *roles, num_heads=heads, domain=RUNTIME_DOMAIN)
+
+    def activate(self, x: str, activation: str = "Gelu") -> str:
+        """`Gelu`, `QuickGelu` or `Relu`."""
+        return self.add(activation, x, domain="" if activation == "Relu" else RUNTIME_DOMAIN)
 
     def perceptron(
         self, x: str, layers: Sequence[str], activation: str = "Gelu", gain: Array | None = None
     ) -> str:
-        """Dense `layers` with `Gelu` or `QuickGelu` between them, and a `gain` on the last."""
+        """Dense `layers` with an `activation` between them, and a `gain` on the last."""
         for layer in layers[:-1]:
-            x = self.add(activation, self.linear(x, layer), domain=RUNTIME_DOMAIN)
+            x = self.activate(self.linear(x, layer), activation)
         return self.linear(x, layers[-1], gain)
 
     def session(
@@ -98,16 +119,15 @@ class Builder:
             _placeholder(name, array) if name in matrices else numpy_helper.from_array(array, name)
             for name, array in self._constants.items()
         ]
-        graph = helper.make_graph(
-            self._nodes, "network", _declare(inputs), _declare(outputs), constants
-        )
+        given = _declare(inputs) + _declare(list(self._tables), TensorProto.INT64)
+        graph = helper.make_graph(self._nodes, "network", given, _declare(outputs), constants)
         versions = [helper.make_opsetid("", 17), helper.make_opsetid(RUNTIME_DOMAIN, 1)]
         model = helper.make_model(graph, opset_imports=versions, ir_version=8).SerializeToString()
         return open_session(model, options, device)
 
 
-def _declare(names: Sequence[str]) -> list[Any]:
-    return [helper.make_tensor_value_info(name, TensorProto.FLOAT, None) for name in names]
+def _declare(names: Sequence[str], kind: int = TensorProto.FLOAT) -> list[Any]:
+    return [helper.make_tensor_value_info(name, kind, None) for name in names]
 
 
 def _placeholder(name: str, array: Array) -> TensorProto:
