@@ -7,6 +7,8 @@ from dataclasses import dataclass
 import numpy as np
 from PIL import Image
 
+from partgraph.core import duplicates
+from partgraph.core.arrays import Array
 from partgraph.core.errors import UnreadableFile
 from partgraph.core.picture import Picture
 from partgraph.data.files.text import read_file
@@ -59,6 +61,12 @@ class Original:
     def thumbnail(self) -> Thumbnail:
         """Raises `UnreadableFile` if it is no image."""
         return Thumbnail.of(decode_image(self._content, self._location, DECODED_SIDE))
+
+
+def image_signature(content: bytes, name: str) -> Array:
+    """What near-duplicates of an image file are found by."""
+    grey = Image.fromarray(decode_image(content, name, 2 * duplicates.SIDE).pixels).convert("L")
+    return duplicates.signature(np.asarray(_square(grey, duplicates.SIDE)))
 
 
 def _square(image: Image.Image, side: int) -> Image.Image:

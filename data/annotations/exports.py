@@ -1,24 +1,28 @@
 """Labelled images as data sets for other tools."""
 
 import math
+import os
 import posixpath
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Collection, Iterable
-from dataclasses import replace
+from collections.abc import Collection, Iterable, Mapping
 from pathlib import Path
-from typing import IO
+from typing import IO, Any
 
 import numpy as np
 
 from partgraph.core.arrays import Array, Box
 from partgraph.core.errors import InputError
 from partgraph.core.picture import Picture
+from partgraph.data.annotations.deeplabcut import SCORER, DeepLabCutWriter, labelled_folders
+from partgraph.data.annotations.entries import write_coco_part
 from partgraph.data.annotations.labelme import write_labelme
-from partgraph.data.annotations.labels import Category, LabelledImage, Labels, keypoints
+from partgraph.data.annotations.labels import LabelledImage, Labels
+from partgraph.data.annotations.png import write_class_names, write_masks
+from partgraph.data.annotations.poses import with_parts
 from partgraph.data.annotations.voc import write_class_list, write_image_set, write_voc
-from partgraph.data.annotations.yolo import write_description, write_yolo
+from partgraph.data.annotations.yolo import YoloWriter
 from partgraph.data.annotations.yolo_sets import label_path
 from partgraph.data.files.names import printable, stem
 from partgraph.data.inputs.images import decode_image, encode_jpeg, image_size, is_plain
@@ -39,52 +43,47 @@ Original = bytes | Picture | None
 """An image's file, or a video's frame at full size, or None when only labels are wanted."""
 
 
-def with_parts(labels: Labels) -> Labels:
-    """The same labels, with the mined parts as further named points."""
-    images = [
-        replace(
-            image,
-            detections=tuple(
-                replace(one, points=keypoints(one), parts=np.zeros((0, 3)))
-                for one in image.detections
-            ),
-        )
-        for image in labels.images
-    ]
-    categories = (Category(one.name, tuple(one.keypoint_names)) for one in labels.categories)
-    return Labels(images, tuple(categories))
-
-
 class DataSets:
-    """Writes `yolo`, `yolo-pose`, `labelme`, `voc` and `crops` folders, one image at a time."""
+    """Writes a folder for each format: `add` each image, from any thread, and then `finish`."""
 
-    FORMATS = ("yolo", "yolo-pose", "labelme", "voc", "crops")
+    FORMATS = (*YoloWriter.FORMATS, "coco", "png", "voc", "labelme", "deeplabcut", "crops")
+    SPLIT = frozenset({*YoloWriter.FORMATS, "coco", "png", "voc"})
+    NEED_MASKS = ("yolo-seg", "yolo-obb", "png")
+    NEED_POINTS = ("yolo-pose", "deeplabcut")
 
     def __init__(
-        self, folder: Path, labels: Labels, formats: Collection[str], copies: bool = True
+        self,
+        folder: Path,
+        labels: Labels,
+        formats: Collection[str],
+        copies: bool = True,
+        val: Collection[str] = frozenset(),
+        document: Mapping[str, Any] | None = None,
     ) -> None:
-        """`copies` says whether the data sets hold their images."""
-        self._folder, self._labels, self._formats, self._copies = folder, labels, formats, copies
+        """Nothing is written yet.
+
+        Args:
+            copies: Whether the data sets hold their images.
+            val: The names of the validation images.
+            document: The COCO file that the labels are from, for `coco`.
+        """
+        self._folder, self._labels, self._formats = os.fspath(folder), labels, formats
+        self._copies, self._val, self._document = copies, val, document or {}
         self._images = {image.name: image for image in labels.images}
-        has_points = any(category.point_names for category in labels.categories)
-        self._poses = labels if has_points or "yolo-pose" not in formats else with_parts(labels)
+        unnamed = not any(category.point_names for category in labels.categories)
+        self._poses = with_parts(labels) if unnamed and {*formats} & {*self.NEED_POINTS} else labels
         self._posed_images = {image.name: image for image in self._poses.images}
+        self._yolo = {name: YoloWriter(name, self._poses) for name in YoloWriter.FORMATS}
         self._crop_folders = _crop_folders(labels)
         self._stems = _distinct_stems(self._images)
-        for name in formats:
-            self._write(f"{name}/{EXPORT_MARKER}", b"")
-        if "yolo" in formats:
-            self._write("yolo/data.yaml", write_description(labels, pose=False))
-        if "yolo-pose" in formats:
-            self._write("yolo-pose/data.yaml", write_description(self._poses, pose=True))
-        if "voc" in formats:
-            file, classes = write_class_list(list(labels.class_index))
-            self._write(f"voc/{file}", classes)
-            self._write("voc/ImageSets/Main/trainval.txt", write_image_set([*self._stems.values()]))
+        top = "video" if labels.kind == "frame" else "images"
+        self._projects = labelled_folders(self._images if "deeplabcut" in formats else (), top)
+        self._files: dict[str, str] = {}
+        self._made: set[str] = set()
 
     def add(self, name: str, original: Original) -> None:
         """Write the labels of one image and, if it is given, the image and its crops."""
-        image, base = self._images[name], self._stems[name]
+        image, posed, base = self._images[name], self._posed_images[name], self._stems[name]
         if original is not None:
             _check_size(image, original)
         if original is not None and "crops" in self._formats and image.detections:
@@ -97,11 +96,17 @@ class DataSets:
         file, content = (
             _portable(original, name, base) if original and self._copies else (name, None)
         )
-        for kind, labelled in (("yolo", image), ("yolo-pose", self._posed_images[name])):
-            if kind in self._formats:
-                self._write(f"{kind}/images/train/{file}", content)
-                lines = write_yolo(labelled, self._poses, pose=kind == "yolo-pose")
-                self._write(label_path(f"{kind}/images/train/{base}"), lines)
+        side = "val" if name in self._val else "train"
+        for kind in self._formats:
+            if kind in self.SPLIT and kind != "voc":
+                self._write(f"{kind}/images/{side}/{file}", content)
+            if kind in self._yolo:
+                lines = self._yolo[kind].labels(posed)
+                self._write(label_path(f"{kind}/images/{side}/{base}"), lines)
+        if "png" in self._formats:
+            classes, objects = write_masks(image, self._labels)
+            self._write(f"png/masks/{side}/{base}.png", classes)
+            self._write(f"png/instances/{side}/{base}.png", objects)
         if "labelme" in self._formats:
             shapes = write_labelme(image, posixpath.basename(file), self._labels)
             self._write(f"labelme/{file}", content)
@@ -109,18 +114,64 @@ class DataSets:
         if "voc" in self._formats:
             self._write(f"voc/JPEGImages/{file}", content)
             self._write(f"voc/Annotations/{base}.xml", write_voc(image, file))
+        if "deeplabcut" in self._formats:
+            self._write(f"deeplabcut/{self._in_project(file)}", content)
+        self._files[name] = file
+
+    def finish(self) -> None:
+        """Write the files that describe and list the images that were added."""
+        files = {name: self._files[name] for name in self._images if name in self._files}
+        val = {name: file for name, file in files.items() if name in self._val}
+        train = {name: file for name, file in files.items() if name not in val}
+        sides = {"train": train, "val": val} if val else {"train": train}
+        for kind in self._formats:
+            self._write(f"{kind}/{EXPORT_MARKER}", b"")
+            if kind in self._yolo:
+                self._write(f"{kind}/data.yaml", self._yolo[kind].description(bool(val)))
+        for side, own in sides.items():
+            if "coco" in self._formats:
+                part = write_coco_part(self._document, self._labels, own)
+                self._write(f"coco/annotations/instances_{side}.json", part)
+            if "voc" in self._formats:
+                listed = write_image_set([self._stems[name] for name in own])
+                self._write(f"voc/ImageSets/Main/{side if val else 'trainval'}.txt", listed)
+        if "voc" in self._formats:
+            file, classes = write_class_list(list(self._labels.class_index))
+            self._write(f"voc/{file}", classes)
+        if "png" in self._formats:
+            self._write("png/classes.txt", write_class_names(self._labels))
+        if "deeplabcut" in self._formats:
+            self._finish_project(files)
+
+    def _in_project(self, file: str) -> str:
+        folder, name = posixpath.split(file)
+        return f"labeled-data/{self._projects[folder]}/{name}"
+
+    def _finish_project(self, files: Mapping[str, str]) -> None:
+        writer = DeepLabCutWriter(self._poses)
+        folders: dict[str, dict[str, LabelledImage]] = {}
+        for name, file in files.items():
+            path = self._in_project(file)
+            folders.setdefault(posixpath.dirname(path), {})[path] = self._posed_images[name]
+        for folder, images in folders.items():
+            self._write(f"deeplabcut/{folder}/CollectedData_{SCORER}.csv", writer.labelled(images))
+        self._write("deeplabcut/predictions.csv", writer.predicted(self._poses.images))
 
     def _write(self, name: str, content: bytes | None) -> None:
-        if content is not None:
-            (self._folder / name).parent.mkdir(parents=True, exist_ok=True)
-            with open(self._folder / name, "xb") as file:  # No image takes another's labels.
-                file.write(content)
+        if content is None:
+            return
+        path = f"{self._folder}/{name}"
+        if (folder := posixpath.dirname(path)) not in self._made:
+            os.makedirs(folder, exist_ok=True)
+            self._made.add(folder)
+        with open(path, "xb") as file:  # No image takes another's labels.
+            file.write(content)
 
 
 def _distinct_stems(names: Collection[str]) -> dict[str, str]:
     """Each name without its suffix, unless that leaves two alike, as with a.jpg and a.png."""
     for name in names:
-        if Path(name).anchor or ".." in Path(name).parts:
+        if (path := Path(name)).anchor or ".." in path.parts:
             raise InputError(f"The image {printable(name)} lies outside the input folder.")
     uses = Counter(key.casefold() for name in names for key in {name, stem(name)})
     return {name: stem(name) if uses[stem(name).casefold()] == 1 else name for name in names}

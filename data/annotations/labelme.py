@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from partgraph.data.annotations.entries import has_mask, point_scores, polygons_of
 from partgraph.data.annotations.labels import LabelledImage, Labels
 from partgraph.data.annotations.marked import ImageAnnotations, faults_in
 from partgraph.data.annotations.shapes import Shape, join_shapes
@@ -51,16 +52,23 @@ def labelme_annotations(document: dict[str, Any], name: str) -> ImageAnnotations
 
 
 def write_labelme(image: LabelledImage, path: str, labels: Labels) -> bytes:
-    """The file for one image, which lies at `path` from it. Each object is one group."""
+    """The file for one image, which lies at `path` from it. Each object is one group.
+
+    One with a mask has no rectangle, which LabelMe's converters would add to the mask.
+    """
     shapes = []
-    for group, detection in enumerate(image.detections, 1):
-        x, y, width, height = detection.box
-        corners, note = [(x, y), (x + width, y + height)], f"score {detection.score:.3f}"
-        shapes.append(_shape(detection.category, "rectangle", corners, group, note))
-        names = labels.category_of(detection).point_names
-        for name, (x, y, flag) in zip(names, detection.points, strict=False):
+    for group, one in enumerate(image.detections, 1):
+        x, y, width, height = one.box
+        kind = "polygon" if has_mask(one) else "rectangle"
+        box = [(x, y), (x + width, y + height)]
+        for corners in polygons_of(one, image.size) if has_mask(one) else [box]:
+            shape = _shape(one.category, kind, corners, group, f"score {one.score:.3f}")
+            shapes.append(shape | {"flags": {"mirrored": True}} if one.mirrored else shape)
+        points = labels.category_of(one).point_names, one.points.tolist(), point_scores(one)
+        for name, (x, y, flag), score in zip(*points, strict=False):
             if flag:
-                shapes.append(_shape(name, "point", [(x, y)], group, "hidden" * int(flag == 1)))
+                notes = ["hidden"] * (flag == 1) + ([] if score is None else [f"score {score:.3f}"])
+                shapes.append(_shape(name, "point", [(x, y)], group, ", ".join(notes)))
     document: dict[str, Any] = {
         "version": "5.5.0",
         "flags": {},
@@ -70,7 +78,7 @@ def write_labelme(image: LabelledImage, path: str, labels: Labels) -> bytes:
         "imageHeight": image.size[1],
         "imageWidth": image.size[0],
     }
-    return json.dumps(document, indent=2).encode()
+    return json.dumps(document).encode()
 
 
 def _shape(label: str, kind: str, corners: Any, group: int, note: str) -> dict[str, Any]:

@@ -8,6 +8,7 @@ from typing import Any
 
 from partgraph.core.annotation import Annotation
 from partgraph.core.errors import UnreadableFile
+from partgraph.data.annotations.entries import entry_of, point_scores
 from partgraph.data.annotations.labels import Labels
 from partgraph.data.annotations.marked import (
     NOT_PLACED,
@@ -30,6 +31,9 @@ def write_detection_table(labels: Labels) -> bytes:
     video = labels.kind == "frame"
     header = ["file", *(("frame", "time") if video else ()), "category", "score", *_BOX]
     header += [f"{name}_{axis}" for name in names for axis in ("x", "y", "visibility")]
+    found = (one for image in labels.images for one in image.detections)
+    scored = names if any("keypoint_scores" in entry_of(one) for one in found) else []
+    header += [*(f"{name}_score" for name in scored), "mirrored"]
 
     def rows() -> Iterator[list[Any]]:
         for image in labels.images:
@@ -42,7 +46,8 @@ def write_detection_table(labels: Labels) -> bytes:
                 points = dict(zip(own, detection.points.tolist(), strict=True))
                 for x, y, flag in (points.get(name, (0, 0, None)) for name in names):
                     row += [x, y, int(flag)] if flag else [None, None, None if flag is None else 0]
-                yield row
+                scores = dict(zip(own, point_scores(detection), strict=True)) if scored else {}
+                yield [*row, *map(scores.get, scored), int(detection.mirrored)]
 
     return write_table(header, rows())
 

@@ -1,11 +1,16 @@
 """YOLO labels: a text file for each image, with a line for each object, in shares of its size."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from partgraph.core.annotation import Annotation
 from partgraph.core.arrays import Array
 from partgraph.core.boxes import extent
-from partgraph.data.annotations.labels import LabelledImage, Labels, padded_rows
+from partgraph.core.detected import Detection
+from partgraph.core.outlines import least_rectangle
+from partgraph.data.annotations.entries import outline_of
+from partgraph.data.annotations.labels import LabelledImage, Labels
 from partgraph.data.annotations.marked import (
     ImageAnnotations,
     faults_in,
@@ -13,6 +18,7 @@ from partgraph.data.annotations.marked import (
     named_points,
     point_labels,
 )
+from partgraph.data.annotations.poses import pose_layout
 from partgraph.data.annotations.yolo_sets import Description, image_paths, image_stems
 from partgraph.data.files.names import printable
 from partgraph.data.files.text import read_text, to_number
@@ -49,7 +55,7 @@ def _object(values: Array, description: Description) -> Annotation:
     if shares.min() < -_SLACK or shares.max() > 1 + _SLACK:
         raise ValueError("YOLO's coordinates are shares of the image's size, from 0 to 1")
     names = description.point_names.get(kind, [])
-    points = named_points(_without_padding(rows, names), names)
+    points = named_points(*_without_padding(rows, names))
     return marked_object(description.classes.get(kind) or f"class {kind}", box, points)
 
 
@@ -77,46 +83,76 @@ def _points(values: Array, count: int, width: int) -> Array:
     return np.column_stack([rows[:, :2], placed])
 
 
-def _without_padding(rows: Array, names: list[str]) -> Array:
-    """All classes have one shape, so one with fewer named points ends in empty, unnamed ones."""
-    numbered = point_labels((), len(rows))
-    named = [n for n, label in enumerate(point_labels(names, len(rows))) if label != numbered[n]]
-    return rows[: max(*named, *np.flatnonzero(rows[:, 2]), 0) + 1] if named else rows
+def _without_padding(rows: Array, names: list[str]) -> tuple[Array, list[str]]:
+    """All classes have one shape, so one with fewer points has empty, unnamed ones.
+
+    Those are blank in the names, or come last and have only numbers.
+    """
+    labels, numbered = point_labels(names, len(rows)), point_labels((), len(rows))
+    named = [n for n, label in enumerate(labels) if label != numbered[n]]
+    end = max(*named, *np.flatnonzero(rows[:, 2]), 0) + 1 if named else len(rows)
+    kept = [n for n in range(end) if rows[n, 2] or names[n : n + 1] != [""]]
+    return rows[kept], [labels[n] for n in kept]
 
 
-def write_yolo(image: LabelledImage, labels: Labels, pose: bool) -> bytes:
-    """The label file for one image. YOLO allows nothing outside it, so that is cut off."""
-    lines, count = [], _most_points(labels)
-    for detection in image.detections:
-        x, y, width, height = detection.box
-        corners = np.divide([(x, y), (x + width, y + height)], image.size).clip(0, 1)
-        words = [f"{value:.6f}" for value in (*corners.mean(axis=0), *(corners[1] - corners[0]))]
-        for x, y, flag in padded_rows(detection.points, count) / (*image.size, 1) if pose else ():
-            inside = flag and 0 <= x <= 1 and 0 <= y <= 1
-            words.append(f"{x:.6f} {y:.6f} {flag:.0f}" if inside else "0 0 0")
-        lines.append(" ".join([str(labels.class_index[detection.category]), *words]) + "\n")
-    return "".join(lines).encode()
+class YoloWriter:
+    """The files of one of `FORMATS`. YOLO allows nothing outside an image, so that is cut off."""
 
+    FORMATS = ("yolo", "yolo-pose", "yolo-seg", "yolo-obb")
 
-def write_description(labels: Labels, pose: bool) -> bytes:
-    """`data.yaml` for Ultralytics, for a set that is not yet split."""
-    import yaml
-
-    folder = "images/train"
-    document: dict[str, object] = {
-        "train": folder,
-        "val": folder,
-        "names": {number: printable(name) for name, number in labels.class_index.items()},
-    }
-    if pose and (count := _most_points(labels)):
-        document["kpt_shape"] = [count, 3]
-        document["kpt_names"] = {
-            number: [printable(name) for name in point_labels(category.point_names, count)]
-            for number, category in enumerate(labels.categories)
+    def __init__(self, format: str, labels: Labels) -> None:
+        self._labels, self._pose = labels, format == "yolo-pose"
+        self._layout, self.flip_idx = pose_layout(labels.categories) if self._pose else ([], None)
+        shapes: dict[str, Callable[[Detection, tuple[int, int]], str]] = {
+            "yolo": _box_words,
+            "yolo-pose": self._pose_words,
+            "yolo-seg": lambda one, size: _words(outline_of(one, size) / size),
+            "yolo-obb": lambda one, size: _words(least_rectangle(outline_of(one, size)) / size),
         }
-    return str(yaml.safe_dump(document, allow_unicode=True, sort_keys=False)).encode()
+        self._shape = shapes[format]
+
+    def labels(self, image: LabelledImage) -> bytes:
+        """The label file for one image."""
+        return "".join(
+            f"{self._labels.class_index[one.category]} {self._shape(one, image.size)}\n"
+            for one in image.detections
+        ).encode()
+
+    def description(self, split: bool) -> bytes:
+        """`data.yaml` for Ultralytics, which needs a `val` even if the set is not split."""
+        import yaml
+
+        document: dict[str, object] = {
+            "train": "images/train",
+            "val": "images/val" if split else "images/train",
+            "names": {number: printable(name) for name, number in self._labels.class_index.items()},
+        }
+        if self._pose and self._layout[0]:
+            document["kpt_shape"] = [len(self._layout[0]), 3]
+            document |= {"flip_idx": self.flip_idx} if self.flip_idx else {}
+            document["kpt_names"] = {
+                n: [*map(printable, own)] for n, own in enumerate(self._layout)
+            }
+        return str(yaml.safe_dump(document, allow_unicode=True, sort_keys=False)).encode()
+
+    def _pose_words(self, one: Detection, size: tuple[int, int]) -> str:
+        words, rows = [_box_words(one, size)], one.points.tolist()
+        places = self._layout[self._labels.class_index[one.category]]
+        own = dict(zip(self._labels.category_of(one).point_names, rows, strict=False))
+        for x, y, flag in (own.get(name, (0, 0, 0)) for name in places):
+            inside = flag and 0 <= x <= size[0] and 0 <= y <= size[1]
+            words.append(f"{x / size[0]:.6f} {y / size[1]:.6f} {flag:.0f}" if inside else "0 0 0")
+        return " ".join(words)
 
 
-def _most_points(labels: Labels) -> int:
-    """YOLO has one keypoint shape for all classes, so those with fewer points are padded."""
-    return max(len(category.point_names) for category in labels.categories)
+def _box_words(one: Detection, size: tuple[int, int]) -> str:
+    x, y, width, height = one.box
+    left, right = (min(max(side / size[0], 0), 1) for side in (x, x + width))
+    top, bottom = (min(max(side / size[1], 0), 1) for side in (y, y + height))
+    return (
+        f"{(left + right) / 2:.6f} {(top + bottom) / 2:.6f} {right - left:.6f} {bottom - top:.6f}"
+    )
+
+
+def _words(corners: Array) -> str:
+    return " ".join(f"{value:.6f}" for value in (corners.clip(0, 1) + 0.0).ravel().tolist())

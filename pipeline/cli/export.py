@@ -12,13 +12,18 @@ def export(
     formats: Annotated[
         list[str],
         typer.Argument(
-            metavar="FORMAT...", help="yolo, yolo-pose, labelme, voc, csv, crops, graphml, video."
+            metavar="FORMAT...",
+            help="yolo, yolo-pose, yolo-seg, yolo-obb, coco, png, voc, labelme, deeplabcut, crops, "
+            "csv, graphml, video.",
         ),
     ],
     output: Annotated[
         str | None,
         typer.Option("--output", "-o", metavar="DIR", help="Where to write. Default: OUT."),
     ] = None,
+    split: Annotated[
+        float, typer.Option(metavar="SHARE", help="The share of images for validation; 0 for none.")
+    ] = 0.2,
     parts: Annotated[
         bool, typer.Option("--parts", help="Export the mined parts as points too.")
     ] = False,
@@ -37,7 +42,14 @@ def export(
     from partgraph.pipeline.jobs import exporting
 
     done = exporting.export(
-        results, formats, output, parts=parts, min_score=min_score, images=images, input=input
+        results,
+        formats,
+        output,
+        split=split,
+        parts=parts,
+        min_score=min_score,
+        images=images,
+        input=input,
     )
     for error in done.skipped[:SKIPPED_SHOWN]:
         say(f"Skipped {error}", error=True)
@@ -45,6 +57,10 @@ def export(
         say(f"Skipped {len(done.skipped):,} files in all.", error=True)
     for path in done.set_aside:
         say(f"An earlier export had been edited. It is kept as {path}")
+    for warning in done.warnings:
+        say(warning, error=True)
+    if done.val:
+        say(f"Images: {len(done.train):,} for training and {len(done.val):,} for validation.")
     for name, path in done.paths.items():
         say(f"Wrote {name}: {path}")
     raise typer.Exit(SKIPPED if done.skipped else DONE)

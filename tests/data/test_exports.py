@@ -8,11 +8,12 @@ from PIL import Image
 from samples import chart, detection, distance, labels_for, saved, several_classes
 
 from partgraph.core.errors import InputError
-from partgraph.data.annotations.exports import DataSets, with_parts
+from partgraph.data.annotations.exports import DataSets
 from partgraph.data.annotations.labels import Category, LabelledImage, Labels
+from partgraph.data.annotations.poses import with_parts
 from partgraph.data.annotations.reading import read_annotation
 from partgraph.data.annotations.table import write_detection_table, write_node_table
-from partgraph.data.annotations.yolo import write_yolo
+from partgraph.data.annotations.yolo import YoloWriter
 
 FILES = {
     "a.png": saved(chart()),
@@ -28,9 +29,12 @@ LABELS = labels_for(list(FILES))
 
 
 def export(folder, labels=LABELS, images=True):
-    sets = DataSets(folder, labels, DataSets.FORMATS)
+    sets = DataSets(
+        folder, labels, ["yolo", "yolo-pose", "labelme", "voc", "crops"], val={"sub/a.webp"}
+    )
     for name, content in FILES.items():
         sets.add(name, content if images else None)
+    sets.finish()
     (folder / "table.csv").write_bytes(write_detection_table(labels))
 
 
@@ -109,7 +113,7 @@ def test_parts_can_be_exported_as_points(tmp_path):
 def test_yolo_labels_stay_inside_the_image():
     image = LabelledImage("a", (100, 100), (detection((-20.0, 50.0, 60.0, 90.0)),))
     expected = b"0 0.200000 0.750000 0.400000 0.500000 0 0 0 0.390000 0.510000 1 0 0 0\n"
-    assert write_yolo(image, LABELS, pose=True) == expected
+    assert YoloWriter("yolo-pose", LABELS).labels(image) == expected
 
 
 def test_a_changed_image_and_an_outside_name_are_refused(tmp_path):

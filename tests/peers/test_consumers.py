@@ -5,7 +5,6 @@ Datumaro is the library with which CVAT imports and exports.
 
 import json
 import shutil
-import socket
 from pathlib import Path
 
 import datumaro
@@ -25,15 +24,7 @@ FLAT = ["a.jpg", "a.1.png", "é 猫.v2.JPG", "#1.png", "turned.jpg", "b.webp", "
 NESTED = [*FLAT[:-1], "sub/a.jpg", "images/a.jpg", "train/images/x/a.png", FLAT[-1]]
 FORMATS = ["yolo", "yolo-pose", "voc", "labelme"]
 
-
-@pytest.fixture(autouse=True)
-def offline(monkeypatch):
-    def refuse(*arguments, **options):
-        pytest.fail("A loader tried to reach the network.")
-
-    monkeypatch.setattr(socket, "getaddrinfo", refuse)
-    monkeypatch.setattr(socket.socket, "connect", refuse)
-    monkeypatch.setattr(utils, "check_font", lambda font: None)  # It would download one.
+pytestmark = pytest.mark.usefixtures("offline")
 
 
 def exported(root, names, cat="cat"):
@@ -48,7 +39,7 @@ def exported(root, names, cat="cat"):
     out.mkdir()
     (out / "detections.json").write_bytes(write_coco(labels))
     (out / "run.json").write_text(json.dumps({"input": str(root / "photos")}))
-    export(out, FORMATS)
+    export(out, FORMATS, split=0)
     return out, {image.name.rpartition(".")[0]: image.detections for image in labels.images}
 
 

@@ -112,7 +112,8 @@ def test_images_that_have_moved(out):
 
 
 @pytest.mark.parametrize(
-    "name, message", [("coco", "already"), ("video", "not of a video"), ("graphml", "no model")]
+    "name, message",
+    [("kitti", "Choose formats"), ("video", "not of a video"), ("graphml", "no model")],
 )
 def test_formats_that_do_not_apply(out, name, message):
     with pytest.raises(InputError, match=message):
@@ -150,7 +151,7 @@ def test_a_video_gives_an_overlay_and_frames(tmp_path):
     for number, picture in read_frames(file, video, range(3)):
         assert picture.pixels[200].mean() == pytest.approx(40 * number, abs=3)
         assert picture.pixels[100, 80 * number, 1] > 140
-    assert (paths["yolo"] / "images/train/frame_000008.jpg").exists()
+    assert (paths["yolo"] / "images/val/frame_000008.jpg").exists()
     assert '"frame_000004.jpg",4,0.4,' in paths["csv"].read_text("utf-8")
     (tmp_path / "clip.mp4").write_bytes(film(grey[::-1]))
     with pytest.raises(InputError, match=r"clip\.mp4 has changed"):
