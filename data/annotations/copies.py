@@ -63,10 +63,20 @@ class Original:
         return Thumbnail.of(decode_image(self._content, self._location, DECODED_SIDE))
 
 
-def image_signature(content: bytes, name: str) -> Array:
-    """What near-duplicates of an image file are found by."""
-    grey = Image.fromarray(decode_image(content, name, 2 * duplicates.SIDE).pixels).convert("L")
-    return duplicates.signature(np.asarray(_square(grey, duplicates.SIDE)))
+def image_signature(content: bytes, name: str, size: tuple[int, int]) -> Array:
+    """What near-duplicates are found by, for an image file of this width and height."""
+    import cv2
+
+    side, grey = 3 * duplicates.SIDE // 2, None
+    if content.startswith(b"\xff\xd8") and min(size) >= 2 * side:
+        # OpenCV reads a JPEG file's grey alone, in half the time.
+        factor = max(factor for factor in (2, 4, 8) if min(size) >= factor * side)
+        flag = getattr(cv2, f"IMREAD_REDUCED_GRAYSCALE_{factor}")
+        grey = cv2.imdecode(np.frombuffer(content, np.uint8), flag)
+    if grey is None:
+        grey = cv2.cvtColor(decode_image(content, name, 2 * side).pixels, cv2.COLOR_RGB2GRAY)
+    square = duplicates.SIDE, duplicates.SIDE
+    return duplicates.signature(cv2.resize(grey, square, interpolation=cv2.INTER_AREA))
 
 
 def _square(image: Image.Image, side: int) -> Image.Image:

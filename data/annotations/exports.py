@@ -81,10 +81,14 @@ class DataSets:
         self._files: dict[str, str] = {}
         self._made: set[str] = set()
 
-    def add(self, name: str, original: Original) -> None:
-        """Write the labels of one image and, if it is given, the image and its crops."""
+    def add(self, name: str, original: Original, verified: bool = False) -> None:
+        """Write the labels of one image and, if it is given, the image and its crops.
+
+        Args:
+            verified: Whether the image is known to be the one that was labelled.
+        """
         image, posed, base = self._images[name], self._posed_images[name], self._stems[name]
-        if original is not None:
+        if original is not None and not verified:
             _check_size(image, original)
         if original is not None and "crops" in self._formats and image.detections:
             pixels = _pixels(original, name)

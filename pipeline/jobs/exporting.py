@@ -15,7 +15,7 @@ from partgraph.data.annotations import entries
 from partgraph.data.annotations.coco import read_coco
 from partgraph.data.annotations.copies import image_signature
 from partgraph.data.annotations.exports import DataSets, changed, write_overlay
-from partgraph.data.annotations.labels import Labels
+from partgraph.data.annotations.labels import LabelledImage, Labels
 from partgraph.data.annotations.poses import pose_layout, with_parts
 from partgraph.data.annotations.table import write_detection_table, write_node_table
 from partgraph.data.files import locations
@@ -37,8 +37,8 @@ TARGETS = {name: name for name in DataSets.FORMATS} | {
 
 Place = str | os.PathLike[str]
 
-MAX_THREADS, BATCH = 8, 64
-"""More threads would wait for the disk. The batch is the most images in one's turn."""
+MAX_THREADS, THREADED_PIXELS = 8, 500_000
+"""Smaller images take mostly Python's own time, which threads only lengthen."""
 
 _ORIGINS, _SPLIT = "exports", "split"
 _PLAIN = {"yolo", "yolo-pose", "voc", "crops", "graphml", "video"}
@@ -99,16 +99,26 @@ class _Input:
             raise changed(name)
         return content
 
-    def signatures(self, names: Sequence[str]) -> list[Array | None]:
+    def signatures(self, images: Sequence[LabelledImage]) -> list[Array | None]:
         """What these images' near-duplicates are found by, or None for one that cannot be read."""
 
-        def signature(name: str) -> Array | None:
+        def signature(image: LabelledImage) -> Array | None:
             try:
-                return image_signature(self.content(name), name)
+                return image_signature(self.content(image.name), image.name, image.size)
             except InputError:  # If the export needs this image, it will say so.
                 return None
 
-        return _in_threads(signature, names)
+        return self.map(signature, images)
+
+    def map(
+        self, function: Callable[[LabelledImage], _Value], images: Sequence[LabelledImage]
+    ) -> list[_Value]:
+        """Importing Dask for this would take longer than a small export."""
+        pixels = sum(image.size[0] * image.size[1] for image in images)
+        if pixels <= THREADED_PIXELS * len(images) and not locations.is_url(self.location):
+            return [*map(function, images)]
+        with ThreadPoolExecutor(min(MAX_THREADS, os.cpu_count() or 1)) as pool:
+            return [*pool.map(function, images)]
 
     def frames(self, labels: Labels, max_side: int | None) -> Iterator[tuple[str, Picture]]:
         """The labelled frames of a video, which must be the one that was labelled."""
@@ -307,27 +317,17 @@ def _fill(writer: DataSets, labels: Labels, source: _Input | None) -> list[Unrea
             writer.add(name, frame)
         return []
 
-    def add(name: str) -> UnreadableFile | None:
+    def add(image: LabelledImage) -> UnreadableFile | None:
         try:
-            writer.add(name, source.content(name))
+            writer.add(image.name, source.content(image.name), image.name in source.digests)
         except UnreadableFile as error:
             if error.file == entries.FILE:
                 raise
-            return UnreadableFile(name, error.reason)
+            return UnreadableFile(image.name, error.reason)
         return None
 
-    skipped = list(filter(None, _in_threads(add, [image.name for image in labels.images])))
+    skipped = list(filter(None, source.map(add, labels.images)))
     if skipped and len(skipped) == len(labels.images):
         where = f"{source.location} ({skipped[0]})"
         raise InputError(f"No image could be read from {where}. Give --input.")
     return skipped
-
-
-def _in_threads(function: Callable[[str], _Value], names: Sequence[str]) -> list[_Value]:
-    """Importing Dask for this would take longer than a small export."""
-    threads = min(MAX_THREADS, os.cpu_count() or 1)
-    step = min(BATCH, len(names) // (4 * threads) + 1)
-    batches = (names[start : start + step] for start in range(0, len(names), step))
-    with ThreadPoolExecutor(threads) as pool:
-        done = pool.map(lambda batch: [*map(function, batch)], batches)
-        return [value for batch in done for value in batch]

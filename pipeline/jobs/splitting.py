@@ -13,12 +13,12 @@ import xxhash
 from partgraph.core import duplicates
 from partgraph.core.arrays import Array
 from partgraph.core.splitting import NEW, SplitInput, split_images
-from partgraph.data.annotations.labels import Labels
+from partgraph.data.annotations.labels import LabelledImage, Labels
 
 NAMES_SHOWN = 5
 
-Signatures = Callable[[Sequence[str]], Sequence[Array | None]]
-"""Gives the signature of each named image that can be read."""
+Signatures = Callable[[Sequence[LabelledImage]], Sequence[Array | None]]
+"""Gives the signature of each image that can be read."""
 
 
 @dataclass(frozen=True)
@@ -56,7 +56,7 @@ def split_labels(
     keys = [name if video else digests.get(name, name) for name in names]
     stored = memory.get("signatures", {})
     texts = {key: stored[key] for key in keys if key in stored}
-    missing = {key: name for key, name in zip(keys, names, strict=True) if key not in texts}
+    missing = {key: image for key, image in zip(keys, images, strict=True) if key not in texts}
     if signatures and not video:
         for key, row in zip(missing, signatures(list(missing.values())), strict=True):
             if row is not None:
