@@ -10,7 +10,7 @@ import numpy as np
 
 from partgraph.core.arrays import Array
 
-TOLERANCE, THICKNESS_SHARE = 1.0, 0.1
+TOLERANCE, THICKNESS_SHARE = 0.8, 0.1
 """An outline strays from the pixels' staircase by at most this many pixels, and this share of the
 piece's mean thickness. The first makes files short, and the second keeps thin objects."""
 
