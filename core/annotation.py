@@ -1,10 +1,11 @@
 """What is said about an object in an image, from the annotation file to the model."""
 
 from collections import defaultdict
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 from partgraph.core.arrays import Array, Box
+from partgraph.core.mask import Mask
 
 Source = Literal["user", "model"]
 
@@ -20,7 +21,7 @@ class Annotation:
         points: (k, 2); a row of NaN is a point that this object does not show.
         nodes: Indices of the nodes that form the object, in a user's own graph.
         point_names: One for each row of `points`, or none.
-        mask: (height, width) whether each pixel of the image is on the object.
+        mask: Its pixels, as the user drew them.
         source: Who marked it. With no example, the miner marks one itself.
     """
 
@@ -30,8 +31,13 @@ class Annotation:
     nodes: Array | None = None
     category: str = DEFAULT_CATEGORY
     point_names: tuple[str, ...] = ()
-    mask: Array | None = None
+    mask: Mask | None = None
     source: Source = "user"
+
+    @property
+    def is_outlined(self) -> bool:
+        """Whether it has a mask that says more than a box."""
+        return self.mask is not None and not self.mask.is_box
 
 
 @dataclass(frozen=True)
@@ -64,6 +70,10 @@ class AnnotationSet:
             name: AnnotationSet((*objects[name],), (*rejected[name],), (name,) * (name in complete))
             for name in {*objects, *rejected, *complete}
         }
+
+    def without_masks(self) -> "AnnotationSet":
+        """What finding objects learns from, so that a corrected mask finds none anew."""
+        return replace(self, objects=tuple(replace(one, mask=None) for one in self.objects))
 
     def of(self, category: str) -> list[Annotation]:
         """The objects of one class."""

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from partgraph.core.annotation import DEFAULT_CATEGORY, Source
 from partgraph.core.arrays import Array, Box
+from partgraph.core.mask import Mask
 
 UNLABELLED, HIDDEN, VISIBLE = 0, 1, 2
 """COCO's visibility flags."""
@@ -23,6 +24,7 @@ class Detection:
         mirrored: Whether the object appears as the template's mirror image.
         category: The name of its class.
         source: Whether it is the user's own mark, or the model's finding.
+        mask: Its pixels, if the user drew them or the run made masks.
     """
 
     box: Box
@@ -34,3 +36,4 @@ class Detection:
     mirrored: bool = False
     category: str = DEFAULT_CATEGORY
     source: Source = "model"
+    mask: Mask | None = None

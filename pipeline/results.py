@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -26,6 +26,7 @@ from partgraph.data.store import models
 from partgraph.stages.detect import find
 from partgraph.stages.extract import OWN_GRAPHS, Extractor
 from partgraph.stages.propose import ProposalMaker
+from partgraph.stages.segment import Segmenter, Styles, masks_for, with_masks
 
 SHOWN = 12
 """Images on a contact sheet."""
@@ -75,7 +76,7 @@ class ImageResult(_Drawn):
         return self.detections[0] if self.detections else None
 
     def draw(self, parts: bool = True) -> Image.Image:
-        """The image with its boxes, points and parts."""
+        """The image with its boxes, masks, points and parts."""
         return drawing.draw_detections(self.picture(), self.detections, self.categories, parts)
 
 
@@ -86,11 +87,13 @@ class Detector:
     Attributes:
         weights: The network's folder, if it is not to be downloaded.
         device: Where `detect` runs the networks.
+        styles: What the user's masks taught, for each class that had any.
     """
 
     model: Model = field(repr=False)
     weights: str | None = None
     device: Device = "auto"
+    styles: Styles = field(default_factory=dict, repr=False)
 
     @property
     def classes(self) -> tuple[ClassModel, ...]:
@@ -102,8 +105,14 @@ class Detector:
         """Each class's name, point names and number of parts, in the order of `classes`."""
         return tuple(Category(c.name, c.point_names, c.part_count) for c in self.classes)
 
-    def detect(self, image: Any, min_score: float | None = None) -> ImageResult:
-        """Look for objects in one array, Pillow image, `Picture` or graph. No file is used."""
+    def detect(
+        self, image: Any, min_score: float | None = None, segment: bool | None = None
+    ) -> ImageResult:
+        """Look for objects in one array, Pillow image, `Picture` or graph. No file is used.
+
+        Args:
+            segment: Whether each gets a mask. By default, if the model learned from masks.
+        """
         features = self.model.schema.front_end
         inputs = scan([image], kinds=("graph",) if features == OWN_GRAPHS else ("image",))
         check_depth(features, inputs)
@@ -113,13 +122,26 @@ class Detector:
         proposals = maker(source) if maker else None
         found = find(lambda: self.model, extractor, source, extractor(source), proposals)
         least = self.model.threshold if min_score is None else min_score
-        return ImageResult.of(found.labelled(source.item, least), inputs, self.categories)
+        kept = found.labelled(source.item, least)
+        if self.styles if segment is None else segment:
+            check_pixels(inputs)
+            encoded = self._segmenter().image(source, kept.size)
+            masks = masks_for(encoded, kept.detections, self.styles)
+            kept = replace(kept, detections=with_masks(kept.detections, masks))
+        return ImageResult.of(kept, inputs, self.categories)
 
     def load_networks(self) -> None:
         """Fetch and build what `detect` needs, so that its first call is as quick as the rest."""
         Extractor(self.model.schema.front_end, self.weights, device=self.device).network()
         if maker := self._proposal_maker():
             maker.network()
+        if self.styles:
+            self._segmenter().network()
+
+    def _segmenter(self) -> Segmenter:
+        from dask.system import CPU_COUNT
+
+        return Segmenter(self.weights, self.device, threads=CPU_COUNT)
 
     def _proposal_maker(self) -> ProposalMaker | None:
         if self.model.classifier is None:
@@ -132,16 +154,23 @@ class Detector:
         """Write the model as a new folder, such as `duck.zarr`."""
         if os.path.lexists(path):
             raise InputError(f"{path} exists, and will not be replaced.")
-        models.save_model(path, self.model)
+        models.save_model(path, self.model, self.styles)
 
 
 def load_model(
     path: str | os.PathLike[str], weights: str | None = None, device: Device = "auto"
 ) -> Detector:
     """Read a `model.zarr`, and the networks that it needs."""
-    detector = Detector(models.load_model(path), weights, resolve_device(device))
+    model, styles = models.load_with_styles(path)
+    detector = Detector(model, weights, resolve_device(device), styles)
     detector.load_networks()
     return detector
+
+
+def check_pixels(inputs: Inputs) -> None:
+    """Refuse to make masks of graphs."""
+    if inputs.kind == "graph":
+        raise InputError("Graphs have no pixels to make masks of; leave out --segment.")
 
 
 def check_depth(features: str, inputs: Inputs) -> None:

@@ -16,9 +16,6 @@ from partgraph.core.networks.builder import Builder
 from partgraph.core.networks.devices import Device
 from partgraph.core.networks.dinov2 import DEVIATION, MEAN
 
-STRIDE = 32
-"""Of the last stage. An image's sides are multiples of it."""
-
 _HEAD_WIDTH = 96
 _BLOCKS = (1, 2, 7, 2)
 _WINDOWS = (8, 4, 14, 7)
@@ -54,7 +51,7 @@ class Hiera:
 @lru_cache(maxsize=16)
 def _tables(rows: int, columns: int) -> dict[str, Array]:
     """For each stage and side of window, each window's tokens and each token's place in them."""
-    tables = {}
+    tables: dict[str, Array] = {}
     for stage, window in enumerate(_WINDOWS):
         height, width = rows >> stage, columns >> stage
         grid = np.arange(height * width).reshape(height, width)

@@ -1,7 +1,6 @@
 """SAM 2.1-tiny (Ravi et al.) on still images, without PyTorch: from boxes and clicks to masks."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from functools import cache
 
 import numpy as np
@@ -10,10 +9,8 @@ import onnxruntime
 from partgraph.core.arrays import Array
 from partgraph.core.networks.builder import Builder
 from partgraph.core.networks.devices import Device
-from partgraph.core.networks.hiera import STRIDE, Hiera
-
-OFF, ON, TOP_LEFT, BOTTOM_RIGHT = range(4)
-"""What a prompt's point says: that it is off or on the object, or a corner of its box."""
+from partgraph.core.networks.hiera import Hiera
+from partgraph.core.networks.prompts import STRIDE, Encoding
 
 ANSWERS = 4
 """The first is meant for a clear prompt. The others are three readings of an ambiguous one."""
@@ -21,15 +18,6 @@ ANSWERS = 4
 _HEADS = 8
 _DECODER = "mask_decoder"
 _TRANSFORMER = "mask_decoder.transformer"
-
-
-@dataclass(frozen=True)
-class Encoding:
-    """One image's features, as (rows, columns, depth) at strides of 4, 8 and 16 pixels."""
-
-    fine: Array
-    middle: Array
-    coarse: Array
 
 
 class Sam:

@@ -11,7 +11,6 @@ import numpy as np
 
 from partgraph.core.annotation import DEFAULT_CATEGORY, Annotation
 from partgraph.core.arrays import Array, Box
-from partgraph.core.boxes import extent
 from partgraph.core.detected import Detection
 from partgraph.core.errors import UnreadableFile
 from partgraph.data.annotations import label_studio
@@ -29,7 +28,7 @@ from partgraph.data.annotations.marked import (
     named_points,
     point_labels,
 )
-from partgraph.data.annotations.masks import coco_mask_box
+from partgraph.data.annotations.masks import read_segmentation, write_segmentation
 from partgraph.data.annotations.shapes import turned_box
 from partgraph.data.files.text import read_json, to_number
 
@@ -85,11 +84,11 @@ def _annotation(detection: Detection) -> dict[str, Any]:
     flat[2::3] = flags
     entry = {
         "bbox": box,
-        "area": round(box[2] * box[3], DECIMALS),
+        "area": detection.mask.area if detection.mask else round(box[2] * box[3], DECIMALS),
         "iscrowd": 0,
         "score": round(float(detection.score), 6),
         "source": detection.source,
-        "segmentation": [],
+        "segmentation": write_segmentation(detection.mask),
         "keypoints": flat,
         "num_keypoints": len(flags) - flags.count(0),
         "mirrored": bool(detection.mirrored),
@@ -100,12 +99,15 @@ def _annotation(detection: Detection) -> dict[str, Any]:
     return entry
 
 
-def read_coco(content: bytes, name: str) -> Labels:
+def read_coco(content: bytes, name: str, masks: bool = False) -> Labels:
     """All the categories and objects of a COCO file, in its order. Crowds are left out.
 
     An object with no `score` gets 1. One with no `source` is the model's if it has a score.
+
+    Args:
+        masks: Whether to read `segmentation` too, which takes longer than all the rest.
     """
-    parsed = _parse(read_json(content, name), name)
+    parsed = _parse(read_json(content, name), name, masks)
     labels = parsed.labels(list(parsed.categories))
     for number, category in enumerate(labels.categories):
         if labels.class_index[category.name] != number:
@@ -122,7 +124,7 @@ def coco_categories(document: Any, name: str) -> dict[int | str, Labels]:
 
 def coco_annotations(document: Any, name: str) -> list[ImageAnnotations]:
     """What a parsed COCO file says of each image, with the user's points but not mined parts."""
-    parsed = _parse(document, name)
+    parsed = _parse(document, name, masks=True)
     rejected = _rejected(document.get("rejected") or [], parsed, name)
     by_label_studio, said = label_studio.wrote_coco(document), []
     format = label_studio.FORMAT if by_label_studio else "COCO"
@@ -142,7 +144,7 @@ def coco_annotations(document: Any, name: str) -> list[ImageAnnotations]:
 
 def _marked(one: Detection, category: Category) -> Annotation:
     rows = padded_rows(one.points, len(category.point_names))
-    return marked_object(one.category, one.box, named_points(rows, category.point_names))
+    return marked_object(one.category, one.box, named_points(rows, category.point_names), one.mask)
 
 
 @dataclass(frozen=True)
@@ -178,7 +180,7 @@ def _reading(name: str, place: str) -> AbstractContextManager[None]:
     return faults_in(name, place, "COCO")
 
 
-def _parse(document: Any, name: str) -> _Parsed:
+def _parse(document: Any, name: str, masks: bool = False) -> _Parsed:
     with _reading(name, "the file"):
         listed, annotations = list(document["images"]), list(document["annotations"])
         is_crowd = _crowd_test(document)
@@ -200,7 +202,8 @@ def _parse(document: Any, name: str) -> _Parsed:
             if is_crowd(entry):
                 crowds[image] += 1
                 continue
-            detection = _detection(entry, categories.setdefault(kind, Category()), images[image])
+            category = categories.setdefault(kind, Category())
+            detection = _detection(entry, category, images[image], masks)
             objects[image].append((kind, detection))
             used.setdefault(kind, entry.get("category_id", 1))
             most_points[kind] = max(most_points.get(kind, 0), len(detection.points))
@@ -273,7 +276,9 @@ def _image(entry: dict[str, Any]) -> LabelledImage:
     return LabelledImage(str(entry["file_name"]), (width, height), (), *extras)
 
 
-def _detection(entry: dict[str, Any], category: Category, image: LabelledImage) -> Detection:
+def _detection(
+    entry: dict[str, Any], category: Category, image: LabelledImage, masks: bool
+) -> Detection:
     rows = _numbers(entry.get("keypoints") or [], "keypoints", 3).reshape(-1, 3)
     split = max(0, len(rows) - category.part_count)
     by_user = entry["source"] == "user" if "source" in entry else "score" not in entry
@@ -290,6 +295,7 @@ def _detection(entry: dict[str, Any], category: Category, image: LabelledImage) 
         mirrored=entry.get("mirrored") is True,
         category=category.name,
         source="user" if by_user else "model",
+        mask=read_segmentation(entry.get("segmentation"), image.size) if masks else None,
     )
 
 
@@ -299,7 +305,7 @@ def _filled(one: Detection, category: Category) -> Detection:
 
 
 def _box(entry: dict[str, Any]) -> Box:
-    """`bbox`, or else the extent of the outline or the mask, or else an empty box."""
+    """`bbox`, or else the extent of the mask, or else an empty box."""
     if entry.get("bbox"):
         values = _numbers(entry["bbox"], "bbox", 4)
         if len(values) != 4:
@@ -307,13 +313,8 @@ def _box(entry: dict[str, Any]) -> Box:
         x, y, width, height = values.tolist()
         if width or height or not entry.get("segmentation"):
             return min(x, x + width), min(y, y + height), abs(width), abs(height)
-    outline = entry.get("segmentation")
-    if outline and isinstance(outline, dict):
-        return coco_mask_box(outline)
-    if isinstance(outline, list) and any(outline):
-        from_all = [_numbers(polygon, "segmentation", 2) for polygon in outline]
-        return extent(np.concatenate(from_all).reshape(-1, 2))
-    return 0.0, 0.0, 0.0, 0.0
+    mask = read_segmentation(entry.get("segmentation"), (0, 0))
+    return mask.box if mask else (0.0, 0.0, 0.0, 0.0)
 
 
 def _numbers(values: Any, field: str, group: int) -> Array:

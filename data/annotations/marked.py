@@ -11,6 +11,7 @@ import numpy as np
 from partgraph.core.annotation import Annotation
 from partgraph.core.arrays import Array, Box
 from partgraph.core.errors import UnreadableFile
+from partgraph.core.mask import Mask
 
 NOT_PLACED = np.nan, np.nan
 
@@ -66,11 +67,15 @@ def faults_in(name: str, place: str, format: str) -> Iterator[None]:
 
 
 def marked_object(
-    category: str, box: Box | None, points: Mapping[str, tuple[float, float]] | None = None
+    category: str,
+    box: Box | None,
+    points: Mapping[str, tuple[float, float]] | None = None,
+    mask: Mask | None = None,
 ) -> Annotation:
     """An object as a file has it. `category` is empty if the file gives none."""
     rows = np.array(list(points.values()), np.float64) if points else None
-    return Annotation("", box, rows, category=tidy(category), point_names=tuple(points or ()))
+    names = tuple(points or ())
+    return Annotation("", box, rows, category=tidy(category), point_names=names, mask=mask)
 
 
 def named_points(rows: Array, names: Sequence[str]) -> dict[str, tuple[float, float]]:

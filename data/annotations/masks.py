@@ -1,4 +1,4 @@
-"""The boxes of run-length masks. No mask is drawn, so a large one takes no memory."""
+"""Masks as other tools write them. None is drawn here, so a large one takes no memory."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -6,14 +6,64 @@ from typing import Any
 import numpy as np
 
 from partgraph.core.arrays import Array, Box
+from partgraph.core.mask import Mask, extent_of_runs
 
 
-def coco_mask_box(mask: dict[str, Any]) -> Box:
-    """Of COCO's runs, which go down the columns, as numbers or as text."""
-    counts = mask["counts"]
-    ends = np.cumsum(_unpacked(counts) if isinstance(counts, str) else counts, dtype=np.int64)
-    y, x, height, width = _extent(ends[:-1:2], ends[1::2], int(mask["size"][0]))
-    return x, y, width, height
+def read_segmentation(written: Any, size: tuple[int, int]) -> Mask | None:
+    """COCO's `segmentation` on an image of this size; None if it holds no pixel or polygon.
+
+    Raises:
+        ValueError, KeyError, TypeError: If it is neither runs nor polygons.
+    """
+    if not written:
+        return None
+    if isinstance(written, dict):
+        return _read_runs(written)
+    pieces = [written] if isinstance(written[0], int | float) else written
+    polygons = [np.array(piece, np.float64).ravel() for piece in pieces]
+    if any(len(one) % 2 or not np.isfinite(one).all() for one in polygons):
+        raise ValueError(f"segmentation must be numbers, 2 at a time, not {written!r:.60}")
+    return polygon_mask([one.reshape(-1, 2) for one in polygons], size)
+
+
+def polygon_mask(polygons: Sequence[Array], size: tuple[int, int] = (0, 0)) -> Mask | None:
+    """The mask of (k, 2) polygons, if any has three corners. A `size` of 0 is not yet known."""
+    whole = tuple(one for one in polygons if len(one) > 2)
+    return Mask(size, polygons=whole) if whole else None
+
+
+def _read_runs(written: dict[str, Any]) -> Mask | None:
+    (height, width), counts = map(int, written["size"]), written["counts"]
+    runs = np.array(_unpacked(counts) if isinstance(counts, str) else counts, np.int64)
+    if runs.ndim != 1 or (runs < 0).any() or runs.sum() > width * height:
+        raise ValueError("the mask's counts do not add up to its size")
+    if rest := width * height - int(runs.sum()):  # Some tools leave out the last run.
+        runs = np.append(runs, [0, rest] if len(runs) % 2 else [rest])
+    mask = Mask((width, height), runs, compressed=isinstance(counts, str))
+    return mask if mask.area else None
+
+
+def write_segmentation(mask: Mask | None) -> Any:
+    """COCO's `segmentation`, in the form that the mask has."""
+    if mask is None:
+        return []
+    if mask.runs is None:
+        return [polygon.ravel().tolist() for polygon in mask.polygons]
+    counts = mask.runs.tolist()
+    size = [int(side) for side in mask.size[::-1]]
+    return {"size": size, "counts": _packed(counts) if mask.compressed else counts}
+
+
+def _packed(counts: list[int]) -> str:
+    """Undo `_unpacked`."""
+    codes = bytearray()
+    for number, value in enumerate(counts):
+        value, more = value - (counts[number - 2] if number > 2 else 0), True
+        while more:
+            code, value = value & 0x1F, value >> 5
+            more = value != (-1 if code & 0x10 else 0)
+            codes.append(48 + code + 0x20 * more)
+    return codes.decode()
 
 
 def _unpacked(text: str) -> list[int]:
@@ -52,19 +102,4 @@ def brush_box(packed: Sequence[int], width: int) -> Box:
                 painted.append((at, at + step))
             at += step
     starts, ends = np.array(painted, np.int64).reshape(-1, 2).T // 4  # The pixels of their alphas.
-    return _extent(starts, ends, width)
-
-
-def _extent(starts: Array, ends: Array, line: int) -> Box:
-    """The box of these runs of pixels, in lines of `line` pixels: x along them and y across."""
-    if line < 1:
-        raise ValueError("the mask has no size")
-    filled = ends > starts
-    if not filled.any():
-        return 0.0, 0.0, 0.0, 0.0
-    (top, left), (bottom, right) = (
-        np.divmod(starts[filled], line),
-        np.divmod(ends[filled] - 1, line),
-    )
-    low, high = (0, line - 1) if (top != bottom).any() else (left.min(), right.max())
-    return float(low), float(top.min()), float(high - low + 1), float(bottom.max() - top.min() + 1)
+    return extent_of_runs(starts, ends, width)

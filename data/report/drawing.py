@@ -14,6 +14,7 @@ from PIL import Image, ImageDraw, ImageFont
 from partgraph.core import boxes
 from partgraph.core.arrays import Array, Box
 from partgraph.core.detected import UNLABELLED, VISIBLE, Detection
+from partgraph.core.mask import Mask
 from partgraph.core.picture import Picture
 from partgraph.data.annotations.labels import Category, flagged
 from partgraph.data.files.names import printable
@@ -88,7 +89,7 @@ def draw_detections(
     categories: Sequence[Category] = (),
     parts: bool = True,
 ) -> Image.Image:
-    """Boxes, labels, points and parts on a picture or an array. Hidden points are hollow.
+    """Masks, boxes, labels, points and parts on a picture or an array. Hidden points are hollow.
 
     Each class has a colour, and the user's own marks have a white frame. Where some boxes have
     no room for their class's name, a legend gives it.
@@ -103,6 +104,9 @@ def draw_detections(
     names = dict.fromkeys([*point_names, *sorted(found)])
     colours = {name: class_colour(number) for number, name in enumerate(names)}
     objects = [(one, crowded or is_tiny(one.box, picture.size)) for one in detections]
+    for one in reversed(detections):
+        if one.mask:
+            pen.mask(one.mask, colours[one.category])
     for one, plain in reversed(objects):  # The best lie on top.
         if parts and not plain:
             pen.parts(one.parts, 2.6 if few else 1.6)
@@ -200,6 +204,22 @@ class _Pen:
 
     def line(self, start: Array, end: Array) -> None:
         self._draw.line([self._at(start), self._at(end)], "#ffffffc0", round(0.7 * self._unit))
+
+    def mask(self, mask: Mask, colour: str) -> None:
+        """A tint with a solid edge."""
+        from scipy.ndimage import minimum_filter
+
+        window = mask.window()
+        if not window.pixels.size:
+            return
+        corner = np.array([window.left, window.top])
+        low, high = np.rint([self._at(corner), self._at(corner + window.pixels.shape[::-1])])
+        (left, top), (width, height) = low.astype(int), np.maximum(high - low, 1).astype(int)
+        shape = Image.fromarray(window.pixels * np.uint8(255)).resize((width, height))
+        pixels = np.asarray(shape) > 127
+        inside = minimum_filter(pixels, 2 * round(0.5 * self._unit) + 1, mode="constant")
+        for part, opacity in ((inside, "58"), (pixels & ~inside, "ff")):
+            self._layer.paste(colour + opacity, (int(left), int(top)), Image.fromarray(part))
 
     def box(self, box: Box, colour: str, framed: bool = False, thin: bool = False) -> None:
         corners = np.ravel([self._at(corner) for corner in boxes.corners(box)])

@@ -1,7 +1,8 @@
 """The report of `mine` and `detect`.
 
-The page holds every image's boxes and points, but pixels for only a few: those that each of its
-lists opens with. It shows one page of a list at a time, and loads the rest from the input folder.
+The page holds every image's boxes and points, but pixels and masks for only a few: those that each
+of its lists opens with. It shows one page of a list at a time, and loads other images from the
+input folder.
 """
 
 import os
@@ -15,6 +16,7 @@ from markupsafe import Markup
 
 from partgraph.core.arrays import Array, Box
 from partgraph.core.detected import VISIBLE, Detection
+from partgraph.core.mask import Mask
 from partgraph.core.picture import Picture
 from partgraph.data.annotations.labels import Category, LabelledImage, Labels, flagged, keypoints
 from partgraph.data.files.locations import is_url
@@ -226,8 +228,15 @@ def _object(
         "plain": plain,
         "points": len(one.points) and _rows(one.points),
         "parts": with_parts and not plain and _rows(one.parts),
+        "mask": with_parts and one.mask and _path(one.mask),
     }
     return entry | {key: value for key, value in optional.items() if value}
+
+
+def _path(mask: Mask) -> str:
+    """An SVG path round a mask."""
+    pieces = (" ".join(f"{v:g}" for v in piece.round(1).ravel()) for piece in mask.outline())
+    return "".join(f"M{piece}z" for piece in pieces)
 
 
 def _class(labels: Labels, category: Category, samples: Mapping[int, Detection]) -> dict[str, Any]:

@@ -104,4 +104,8 @@ def _from_format_2(old: dict[str, Any]) -> dict[str, Any]:
     return old | {"classes": classes, "classifier": classifier}
 
 
-MIGRATIONS = [_from_format_1, _from_format_2]
+def _from_format_3(old: dict[str, Any]) -> dict[str, Any]:
+    return old | {"masks": None}
+
+
+MIGRATIONS = [_from_format_1, _from_format_2, _from_format_3]

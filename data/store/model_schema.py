@@ -222,6 +222,16 @@ class Classifier(Record):
         return self
 
 
+class MaskStyle(Record):
+    weights: tuple[FiniteFloat, FiniteFloat, FiniteFloat, FiniteFloat]
+    bias: FiniteFloat
+
+
+class Masks(Record):
+    network: Network
+    styles: dict[str, MaskStyle]
+
+
 class ModelFile(Record):
     front_end: FrontEnd
     object_size: Positive | None
@@ -229,11 +239,14 @@ class ModelFile(Record):
     classifier: Classifier | None
     threshold: Share
     classes: tuple[MinedClass, ...] = Field(min_length=1)
+    masks: Masks | None
 
     @pydantic.model_validator(mode="after")
     def _agree(self) -> Self:
         names = {one.name for one in self.classes}
         require(len(names) == len(self.classes), "two classes have one name")
+        styled = self.masks.styles.keys() if self.masks else set()
+        require(styled <= names, "a mask style belongs to no class")
         sizes = {one.search.candidate_tiles for one in self.classes}
         require(not sizes & {*range(1, 9)}, "candidate_tiles must be 0, or 9 or more")
         cropped = any(one.search.candidate_tiles for one in self.classes)

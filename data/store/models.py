@@ -1,6 +1,7 @@
 """`model.zarr`, the mined classes with all that detection needs. docs/formats.md describes it."""
 
 import os
+from collections.abc import Mapping
 from typing import Any
 
 from partgraph.core import proposals
@@ -11,6 +12,7 @@ from partgraph.core.features import front_end
 from partgraph.core.graph import Attribute, Schema
 from partgraph.core.model import ClassModel, Model, Prototype, Region, Step, Surface
 from partgraph.core.pattern import Pattern
+from partgraph.core.segmentation.style import MaskStyle
 from partgraph.core.tuning import (
     AlignmentSettings,
     CandidateSettings,
@@ -26,8 +28,10 @@ from partgraph.data.store.portable import Format, fields_of
 FORMAT = Format("model", stored.ModelFile, MIGRATIONS)
 
 
-def save_model(path: str | os.PathLike[str], model: Model) -> None:
-    """Write `model` as a new folder."""
+def save_model(
+    path: str | os.PathLike[str], model: Model, styles: Mapping[str, MaskStyle] | None = None
+) -> None:
+    """Write `model` as a new folder, with the mask `styles` of its classes."""
     document = {
         "front_end": _front_end(model.schema.front_end),
         "object_size": model.object_size,
@@ -35,11 +39,17 @@ def save_model(path: str | os.PathLike[str], model: Model) -> None:
         "classifier": model.classifier,
         "threshold": model.threshold,
         "classes": [_stored_class(one) for one in model.classes],
+        "masks": {"network": weights.SAM, "styles": dict(styles)} if styles else None,
     }
     FORMAT.save(path, stored.ModelFile.model_validate(document, from_attributes=True))
 
 
 def load_model(path: str | os.PathLike[str]) -> Model:
+    """The part of a model that finds objects."""
+    return load_with_styles(path)[0]
+
+
+def load_with_styles(path: str | os.PathLike[str]) -> tuple[Model, dict[str, MaskStyle]]:
     """Read a model; one that is damaged, or that this version cannot apply, is refused by name."""
     document = FORMAT.load(path)
     features = document.front_end.name
@@ -50,7 +60,8 @@ def load_model(path: str | os.PathLike[str]) -> Model:
         )
     except InputError:
         usable = False
-    if not usable:
+    masks = document.masks
+    if not usable or (masks and masks.network.digest != weights.SAM.digest):
         raise InputError(
             f"{os.fspath(path)} was mined with version {document.front_end.version} of the "
             f"{features!r} features, or with a network, that this partgraph does not have. "
@@ -61,7 +72,8 @@ def load_model(path: str | os.PathLike[str]) -> Model:
     model = Model(classes, document.threshold, classifier, document.object_size)
     for fault in disagreements(model):
         raise InputError(f"{os.fspath(path)} is not a valid model: {fault}.")
-    return model
+    styles = masks.styles if masks else {}
+    return model, {name: MaskStyle(one.weights, one.bias) for name, one in styles.items()}
 
 
 def _proposer() -> stored.FrontEnd:

@@ -25,6 +25,14 @@ MinScore = Annotated[
         "S", "The least score to keep; 0 gives each image its best guess. Default: the model's."
     ),
 ]
+Segment = Annotated[
+    bool | None,
+    typer.Option(
+        "--segment/--no-segment",
+        help="Give each object a mask. Default: if the marks have masks.",
+        show_default=False,
+    ),
+]
 Depth = Annotated[str | None, option("DIR", "Depth maps, named as the images are.")]
 Camera = Annotated[str | None, option("FILE", "JSON intrinsics: fx, fy, cx, cy.")]
 DepthUnit = Annotated[
@@ -78,6 +86,7 @@ def mine(
         str | None, option("DIR", "Images without the object, to choose tau and the threshold.")
     ] = None,
     min_score: MinScore = None,
+    segment: Segment = None,
     stride: Stride = None,
     depth: Depth = None,
     camera: Camera = None,
@@ -107,6 +116,7 @@ def detect(
     input: Input,
     output: Output,
     min_score: MinScore = None,
+    segment: Segment = None,
     stride: Stride = None,
     depth: Depth = None,
     camera: Camera = None,

@@ -8,17 +8,18 @@ from typing import Any
 from partgraph.core.errors import InputError
 from partgraph.core.mining import Model
 from partgraph.data.store.archive import digest
-from partgraph.data.store.models import load_model
+from partgraph.data.store.models import load_model, load_with_styles
 from partgraph.pipeline.engine.artifacts import Publish
 from partgraph.pipeline.engine.flow import Run
 from partgraph.pipeline.engine.running import execute
 from partgraph.pipeline.engine.settings import Images
-from partgraph.pipeline.jobs import labelling, publishing
+from partgraph.pipeline.jobs import labelling, masking, publishing
 from partgraph.pipeline.jobs.extraction import Extraction
 from partgraph.pipeline.jobs.labelling import LabelJob
 from partgraph.pipeline.results import Detector, Result
 from partgraph.stages.batches import Held
 from partgraph.stages.extract import OWN_GRAPHS
+from partgraph.stages.segment import Styles
 
 
 class DetectJob(LabelJob):
@@ -29,8 +30,9 @@ class DetectJob(LabelJob):
     model: Images
 
     def plan(self, run: Run) -> Publish[Result]:
-        """extract -> (propose) -> detect -> report"""
-        load = self._model()
+        """extract -> (propose) -> detect -> (segment) -> report"""
+        detector = self._detector()
+        load = Held(detector.model)
         features = load().schema.front_end
         kinds = ("graph",) if features == OWN_GRAPHS else ("image", "video")
         inputs = run.scan(self.input, kinds, exclude=[self.depth])
@@ -38,24 +40,28 @@ class DetectJob(LabelJob):
         extractor = self.extractor(features, load().object_size, inputs)
         extraction = Extraction.of(run, inputs, extractor, load().classifier is not None)
         found = labelling.detect_in(extraction, load, load.digest)
+        masks, styles = None, Held(detector.styles)
+        if self.segments(bool(detector.styles)):
+            masks = masking.SegmentTask(self, found, load, styles, styles.digest)
         return Publish(
             run,
             publishing.FILES,
-            {"detections": found},
-            lambda: publishing.collect(self, found, load()),
+            {"detections": found, "masks": masks},
+            lambda: publishing.collect(self, found, detector, masks=masks),
             partial(publishing.write, run),
             partial(_is_model, load),
         )
 
-    def _model(self) -> Held[Model]:
-        model = self.model
+    def _detector(self) -> Detector:
+        model: Any = self.model.model if isinstance(self.model, Result) else self.model
+        styles: Styles = {}
         if isinstance(model, str):
-            return Held(load_model(model))
-        while isinstance(model, Result | Detector):
-            model = model.model
+            model, styles = load_with_styles(model)
+        elif isinstance(model, Detector):
+            model, styles = model.model, model.styles
         if not isinstance(model, Model):
             raise InputError("The model must be a path, or what mine or load_model returned.")
-        return Held(model)
+        return Detector(model, self.weights, styles=styles)
 
 
 def _is_model(model: Held[Model], path: Path) -> bool:
@@ -72,6 +78,7 @@ def detect(
     output: str | os.PathLike[str] | None = None,
     *,
     min_score: float | None = None,
+    segment: bool | None = None,
     progress: bool = False,
     **settings: Any,
 ) -> Result:
@@ -82,10 +89,12 @@ def detect(
         input: A folder, video file or URL; or a list or dictionary of paths, arrays or graphs.
         output: The folder for the files. Without one, none is written.
         min_score: The least score to keep. By default the model's threshold.
+        segment: Whether each object gets a mask. By default, if the model learned from masks.
         settings: Any other setting of docs/settings.md, such as `cache`, `workers` or `stride`.
     """
     held = model.model if isinstance(model, Result) else model
     if isinstance(held, Detector):
         settings.setdefault("weights", held.weights)
-    job = DetectJob.of(model=model, input=input, output=output, min_score=min_score, **settings)
+    settings |= {"min_score": min_score, "segment": segment}
+    job = DetectJob.of(model=model, input=input, output=output, **settings)
     return publishing.result_of(execute(job, progress))

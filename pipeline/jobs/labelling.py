@@ -32,6 +32,11 @@ class LabelJob(Job):
     weights: Location | None = None
     stride: int = Field(1, ge=1)
     min_score: float | None = Field(None, ge=0, le=1)
+    segment: bool | None = None
+
+    def segments(self, taught: bool) -> bool:
+        """Whether to make masks. By default, if the user's own masks have `taught`."""
+        return taught if self.segment is None else self.segment
 
     def with_depth(self, inputs: Inputs, features: str, folder: str | None) -> Inputs:
         """The inputs with their depth maps, if these features read any."""

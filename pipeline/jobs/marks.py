@@ -3,18 +3,19 @@
 import functools
 import math
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Annotated, Any
 
 import numpy as np
 import pydantic
-from pydantic import BeforeValidator
+from pydantic import BeforeValidator, PlainSerializer, PlainValidator
 
 from partgraph.core.annotation import DEFAULT_CATEGORY, Annotation, AnnotationSet
 from partgraph.core.arrays import Array
 from partgraph.core.errors import InputError
 from partgraph.core.graph import Graph
+from partgraph.core.mask import Mask
 from partgraph.data.annotations.marked import (
     NOT_PLACED,
     all_point_names,
@@ -22,6 +23,7 @@ from partgraph.data.annotations.marked import (
     tidy,
     with_points,
 )
+from partgraph.data.annotations.masks import read_segmentation, write_segmentation
 from partgraph.data.files.names import printable
 from partgraph.data.inputs import graphs
 from partgraph.data.inputs.items import Item
@@ -72,6 +74,25 @@ def _words(value: Any) -> Any:
     return [str(word).strip() for word in words] if isinstance(words, Sequence) else words
 
 
+def _mask(value: Any) -> Mask | None:
+    if value is None or isinstance(value, Mask):
+        return value
+    try:
+        if isinstance(value, Mapping | list | tuple):
+            mask = read_segmentation(dict(value) if isinstance(value, Mapping) else value, (0, 0))
+        else:
+            (_, _), pixels = np.shape(value), np.asarray(value)
+            mask = Mask.of(pixels) if pixels.any() else None
+    except (KeyError, TypeError, ValueError, OverflowError):
+        raise ValueError("give a (height, width) array, or COCO's polygons or runs") from None
+    if mask is None:
+        raise ValueError("it is empty")
+    return mask
+
+
+MaskSetting = Annotated[
+    Any, PlainValidator(_mask), PlainSerializer(write_segmentation, when_used="unless-none")
+]
 Name = Annotated[str, BeforeValidator(str)]
 BoxSetting = Annotated[tuple[float, float, float, float], BeforeValidator(_box)]
 Points = Annotated[tuple[tuple[float, float] | None, ...], BeforeValidator(_points)]
@@ -85,6 +106,8 @@ class Mark(pydantic.BaseModel):
         template: An image's path within the input, a frame number, or an index in a list.
         box: x, y, width and height. With no marks at all, the whole image is the example.
         points: x and y of each; None for a point that this example does not show.
+        mask: A (height, width) array that is not 0 on the object, or COCO's `segmentation`. Its
+            extent is the box, unless that is given.
         nodes: For a user's own graph, the ids of the nodes that form the template.
         category: Its class. It may be left out where there is only one.
         point_names: One for each of `points`. Named points are matched across a class's examples
@@ -98,6 +121,7 @@ class Mark(pydantic.BaseModel):
     template: Name
     box: BoxSetting | None = None
     points: Points | None = None
+    mask: MaskSetting = None
     nodes: Words | None = None
     category: Name | None = None
     point_names: Words | None = None
@@ -172,9 +196,10 @@ def _read(
     try:
         for one in (*read.objects, *read.rejected):
             check_inside(one, size_of(one.image))
+        objects = tuple(with_sized_mask(one, size_of(one.image)) for one in read.objects)
     except InputError as error:
         raise InputError(f"{', '.join(files)}: {error}") from None
-    return read
+    return replace(read, objects=objects)
 
 
 def _annotation(mark: Mark, inputs: Inputs, source: Any, size_of: SizeOf) -> Annotation:
@@ -182,16 +207,20 @@ def _annotation(mark: Mark, inputs: Inputs, source: Any, size_of: SizeOf) -> Ann
     item, count = inputs.named(mark.template), len(mark.points or ())
     points = np.array([point or NOT_PLACED for point in mark.points]) if mark.points else None
     names = _point_names(mark.point_names, count) if mark.point_names else ()
-    one = Annotation(item.name, mark.box, points, None, tidy(mark.category or ""), names)
+    box = mark.box or (mark.mask and mark.mask.box)
+    one = Annotation(item.name, box, points, None, tidy(mark.category or ""), names, mark.mask)
     if inputs.kind == "graph":
+        if mark.mask:
+            raise InputError("A mask marks an image; mark a graph with nodes, a box or points.")
         if mark.nodes or (mark.box is None and points is None):
             return replace(one, nodes=_nodes(mark.nodes, item, source))
         return one
     if mark.nodes:
         raise InputError("Nodes mark a graph; mark an image with a box or points.")
     width, height = size = size_of(item.name)
+    one = with_sized_mask(one, size)
     check_inside(one, size)
-    if mark.box is None and not any(mark.points or ()):
+    if box is None and not any(mark.points or ()):
         return replace(one, box=(0, 0, width, height))
     return one
 
@@ -245,6 +274,18 @@ def _point_names(names: Sequence[str], count: int) -> tuple[str, ...]:
 
 def _rows(one: Annotation) -> Array:
     return np.zeros((0, 2)) if one.points is None else one.points
+
+
+def with_sized_mask(one: Annotation, size: tuple[int, int]) -> Annotation:
+    """A mark whose mask knows its image's size. Runs that were made for another are refused."""
+    if one.mask is None:
+        return one
+    if one.mask.runs is not None and one.mask.size != tuple(size):
+        raise InputError(
+            f"A mask is {one.mask.size[0]} x {one.mask.size[1]} pixels, but its image, "
+            f"{one.image}, is {size[0]} x {size[1]}."
+        )
+    return replace(one, mask=replace(one.mask, size=size))
 
 
 def check_inside(one: Annotation, size: tuple[int, int]) -> None:

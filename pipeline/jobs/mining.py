@@ -11,23 +11,27 @@ import pydantic
 
 from partgraph.core.annotation import DEFAULT_CATEGORY
 from partgraph.core.errors import InputError
-from partgraph.core.mining import PRESETS, Mining
+from partgraph.core.mining import PRESETS, Mining, Model
+from partgraph.core.segmentation.style import MaskStyle
 from partgraph.core.windows import object_size
 from partgraph.data.inputs.listing import Inputs
 from partgraph.data.store.models import save_model
 from partgraph.data.weights import OWLVIT, can_propose
-from partgraph.pipeline.engine.artifacts import Publish
+from partgraph.pipeline.engine.artifacts import Compute, PerItem, Publish
 from partgraph.pipeline.engine.flow import Run
 from partgraph.pipeline.engine.running import execute
 from partgraph.pipeline.engine.settings import Images, Location, Locations, explain
-from partgraph.pipeline.jobs import labelling, marks, publishing
+from partgraph.pipeline.jobs import labelling, marks, masking, publishing
 from partgraph.pipeline.jobs.extraction import Extraction, uses_proposals
 from partgraph.pipeline.jobs.labelling import LabelJob
 from partgraph.pipeline.jobs.learning import ModelTasks, Sample
 from partgraph.pipeline.jobs.marks import BoxSetting, Examples, Mark, Name, Points, Words
-from partgraph.pipeline.results import Result
+from partgraph.pipeline.results import Detector, Result
+from partgraph.stages.batches import Held
+from partgraph.stages.detect import ImageDetections
 from partgraph.stages.extract import OWN_GRAPHS
 from partgraph.stages.parameters import TauTrial
+from partgraph.stages.segment import Styles
 
 NO_PROPOSER = "Mined without OWL-ViT, which cannot be fetched. For crowds, put it at {}."
 
@@ -72,7 +76,7 @@ class MineJob(LabelJob):
     negatives_depth: Location | None = None
 
     def plan(self, run: Run) -> Publish[Result]:
-        """extract -> (propose) -> the tasks of `ModelTasks` -> detect -> report"""
+        """extract -> (propose) -> the tasks of `ModelTasks` -> detect -> (masks) -> report"""
         settings = self._mining()
         inputs, features, examples = self._inputs(run)
         propose, notes = uses_proposals(features, settings), []
@@ -87,24 +91,37 @@ class MineJob(LabelJob):
             absent = Extraction.of(run, others, extractor, propose)
             negatives = Sample(absent, others.distinct, settings.sample)
         category, chosen = self.category or DEFAULT_CATEGORY, not examples.annotations.objects
-        tasks = ModelTasks(sample, examples.annotations, settings, negatives, category)
+        boxed = examples.annotations.without_masks()
+        tasks = ModelTasks(sample, boxed, settings, negatives, category)
         model = tasks.model
         found = labelling.detect_in(extraction, model.ref, model)
+        styles, masks = self._mask_tasks(found, model, examples)
 
         def collect() -> Result:
-            result = publishing.collect(self, found, model.value, examples.annotations)
+            detector = Detector(model.value, self.weights, styles=styles.value if styles else {})
+            result = publishing.collect(self, found, detector, examples.annotations, masks)
             names = {item.digest: item.name for item in (*inputs.distinct, *examples.items[::-1])}
             first = {one.name: names[one.examples[0].image] for one in model.value.classes}
             return replace(result, examples=first, estimates=tasks.estimates())
 
         def write(result: Result, folder: Path) -> list[str]:
-            save_model(folder / "model.zarr", model.value)
+            save_model(folder / "model.zarr", model.value, result.model.styles)
             trials = next(iter(tasks.classes.values())).trials
             lines = _describe(run, result, chosen, trials.value if trials else ())
             return notes + lines + publishing.write(run, result, folder, chosen)
 
-        uses = {"detections": found, "marks": examples.annotations}
+        uses = {"detections": found, "marks": examples.annotations, "masks": masks}
         return Publish(run, ("model.zarr", *publishing.FILES), uses, collect, write)
+
+    def _mask_tasks(
+        self, found: PerItem[ImageDetections], model: Compute[Model], examples: Examples
+    ) -> tuple[Compute[dict[str, MaskStyle]] | None, masking.SegmentTask | None]:
+        said = examples.annotations
+        if not self.segments(any(one.is_outlined for one in said.objects)):
+            return None, None
+        task = masking.style_task(self, found, examples.items, said)
+        styles = task.ref if task else Held[Styles]({})
+        return task, masking.SegmentTask(self, found, model.ref, styles, task or "", said)
 
     def _mining(self) -> Mining:
         return mining_settings(self.preset, self.iterations, self.tau, self.mining)
@@ -204,6 +221,7 @@ def mine(
     examples: Sequence[Mark | Mapping[str, Any]] | None = None,
     features: str | None = None,
     min_score: float | None = None,
+    segment: bool | None = None,
     progress: bool = False,
     **settings: Any,
 ) -> Result:
@@ -216,13 +234,13 @@ def mine(
             With no example at all, the miner chooses one.
         box: x, y, width and height.
         points: (k, 2) points to carry into every image.
-        examples: More examples, each with its own `template`, `box` and `points`.
+        examples: More examples, each with its own `template`, `box`, `points` and `mask`.
         features: "patches" (the default), "sift", "edges" or "edges3d".
         min_score: The least score to keep. By default the model's threshold.
+        segment: Whether each object gets a mask. By default, if any example has one.
         settings: Any other setting of docs/settings.md, such as `iterations` or `negatives`.
     """
     marked = {"template": template, "box": box, "points": points, "examples": examples}
-    job = MineJob.of(
-        input=input, output=output, features=features, min_score=min_score, **marked, **settings
-    )
+    settings |= {"features": features, "min_score": min_score, "segment": segment}
+    job = MineJob.of(input=input, output=output, **marked, **settings)
     return publishing.result_of(execute(job, progress))

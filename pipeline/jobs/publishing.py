@@ -8,9 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from partgraph.core.annotation import AnnotationSet
-from partgraph.core.detection.marks import with_marks
 from partgraph.core.errors import UnreadableFile
-from partgraph.core.mining import Model
 from partgraph.core.review import review_order
 from partgraph.data.annotations.changes import count_changes
 from partgraph.data.annotations.coco import read_coco, write_coco
@@ -22,8 +20,10 @@ from partgraph.pipeline.engine.artifacts import REPORT, PerItem, require_readabl
 from partgraph.pipeline.engine.flow import Run
 from partgraph.pipeline.engine.running import Outcome
 from partgraph.pipeline.jobs.labelling import LabelJob
+from partgraph.pipeline.jobs.masking import SegmentTask
 from partgraph.pipeline.results import Detector, Result
 from partgraph.stages.detect import ImageDetections
+from partgraph.stages.segment import final_labels, with_masks
 
 FILES = ("detections.json", REPORT)
 DOUBTS_LISTED, DOUBTS_SAID = 1000, 3
@@ -31,18 +31,27 @@ DOUBTS_LISTED, DOUBTS_SAID = 1000, 3
 
 
 def collect(
-    job: LabelJob, found: PerItem[ImageDetections], model: Model, marks: AnnotationSet | None = None
+    job: LabelJob,
+    found: PerItem[ImageDetections],
+    detector: Detector,
+    marks: AnnotationSet | None = None,
+    masks: SegmentTask | None = None,
 ) -> Result:
     """The user's marks, and the model's labels that pass the threshold."""
     require_readable(found.over[0])
+    model = detector.model
     threshold = model.threshold if job.min_score is None else job.min_score
     values, inputs, said = found.values(), found.inputs, marks.by_image() if marks else {}
     for item in (one for one in inputs.items if one.digest in said):
-        own = values[item.name]
-        final = with_marks(own.detections, said[item.digest], model)
-        values[item.name] = replace(own, detections=tuple(final))
+        values[item.name] = final_labels(values[item.name], said[item.digest], model)
     images = [values[i.name].labelled(i, threshold) for i in inputs.items if i.name in values]
-    detector = Detector(model, job.weights)
+    made = masks.values() if masks else {}
+    images = [
+        replace(one, detections=with_masks(one.detections, made[one.name]))
+        if one.name in made
+        else one
+        for one in images
+    ]
     complete = set(marks.complete if marks else ())
     names = [i.name for i in inputs.items if i.name in values and i.digest not in complete]
     order = review_order([values[name].detections for name in names], model.threshold)

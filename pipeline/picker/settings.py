@@ -36,8 +36,8 @@ def command_line(job: MineJob) -> str:
         option = "--" + name.replace("_", "-")
         if name == "mining":
             words += [word for key, one in value.items() for word in ("--set", f"{key}={one}")]
-        elif value is True:
-            words.append(option)
+        elif isinstance(value, bool):
+            words.append(option if value else option.replace("--", "--no-"))
         else:
             values = value if isinstance(value, tuple) else [value]
             words += [word for one in values for word in (option, str(one))]

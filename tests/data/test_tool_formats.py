@@ -7,7 +7,7 @@ import pytest
 from marking import BOX, bndbox, coco, read_files, voc
 
 from partgraph.core.errors import InputError
-from partgraph.data.annotations.masks import coco_mask_box
+from partgraph.data.annotations.masks import read_segmentation
 
 NAN = [np.nan, np.nan]
 RUNS = {"size": [100, 200], "counts": [2010, *[40, 60] * 59, 40, 12050]}
@@ -47,8 +47,8 @@ def test_the_boxes_of_masks_agree_with_pycocotools():
     random = np.random.default_rng(0)
     for share in (0, 0.0005, 0.002, 0.5, 1):
         packed = tools.encode(np.asfortranarray(random.random((70, 50)) < share, np.uint8))
-        box = coco_mask_box(packed | {"counts": packed["counts"].decode()})
-        assert box == tuple(tools.toBbox(packed))
+        mask = read_segmentation(packed | {"counts": packed["counts"].decode()}, (50, 70))
+        assert (mask.box if mask else (0, 0, 0, 0)) == tuple(tools.toBbox(packed))
 
 
 @pytest.mark.parametrize(

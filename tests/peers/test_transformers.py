@@ -7,7 +7,7 @@ import transformers
 from PIL import Image
 from skimage import data
 
-from partgraph.core.networks import sam
+from partgraph.core.networks import prompts
 from partgraph.core.networks.dinov2 import Dinov2
 from partgraph.core.networks.owlvit import SIDE
 from partgraph.data import weights
@@ -92,7 +92,7 @@ def test_sam_gives_the_same_features_masks_and_qualities(height, width):
     for level, expected in zip(vars(encoding).values(), features, strict=True):
         assert np.abs(level - expected[0].permute(1, 2, 0).numpy()).max() < 1e-3
     points = np.array([[0.28, 0.04], [0.69, 0.77], [0.5, 0.6], [0.5, 0.35]])
-    labels = [sam.TOP_LEFT, sam.BOTTOM_RIGHT, sam.ON, sam.OFF]
+    labels = [prompts.TOP_LEFT, prompts.BOTTOM_RIGHT, prompts.ON, prompts.OFF]
     shifted = torch.tensor(points - 0.5).float()[None, None]
     box = {"input_boxes": shifted[:, :, :2].flatten(2)}
     clicks = {"input_points": shifted[:, :, 2:], "input_labels": torch.tensor([[labels[2:]]])}

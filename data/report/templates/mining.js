@@ -67,6 +67,11 @@ function outlines(objects, large) {
   });
 }
 
+function tint({ mask, category }, large) {
+  const { colour } = classes[category];
+  return svg("path", { class: "mask", d: mask, fill: colour, "fill-opacity": 0.35, "fill-rule": "evenodd", stroke: colour, "stroke-width": large ? 1 : 0 });
+}
+
 // Pointing at a box names it, also where there is no room for a label.
 function tooltip(object) {
   const [x, y, width, height] = object.box;
@@ -99,6 +104,7 @@ function drawing(image, objects, pixels, region = null) {
       picture.append(layer);
     }
   }
+  picture.append(...objects.filter((object) => object.mask).reverse().map((object) => tint(object, large)));
   if (!report.graphs) picture.append(...outlines(objects, large));
   if (large && !report.graphs) picture.append(...objects.filter((object) => "score" in object).reverse().map(tooltip));
   const detailed = objects.filter((object) => !object.plain || (large && object.points));
