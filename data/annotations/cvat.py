@@ -11,9 +11,19 @@ from partgraph.core import boxes
 from partgraph.core.annotation import Annotation
 from partgraph.core.arrays import Array
 from partgraph.core.errors import UnreadableFile
+from partgraph.core.mask import Mask
 from partgraph.data.annotations.marked import NOT_PLACED, ImageAnnotations, faults_in, tidy
-from partgraph.data.annotations.shapes import Shape, in_order, join_shapes, turned_box, with_shapes
+from partgraph.data.annotations.masks import polygon_mask
+from partgraph.data.annotations.shapes import (
+    Shape,
+    in_order,
+    join_shapes,
+    painted_mask,
+    turned_box,
+    with_shapes,
+)
 from partgraph.data.files.text import to_number
+from partgraph.data.inputs.decoders import MAX_PIXELS
 from partgraph.data.inputs.video import frame_name
 
 _CUBOID = [
@@ -69,7 +79,8 @@ def _image(
         if shape.tag not in _USED:
             left_out.append(f"the {shape.tag} '{label}'")
         elif shape.tag not in ("points", "skeleton"):
-            outlines.append(Shape(label, group, _outline(shape.tag, facts, size)))
+            mask = _mask(shape.tag, facts, size)
+            outlines.append(Shape(label, group, _outline(shape.tag, facts, size), mask))
         elif shape.tag == "points" and len(corners := _pairs(facts)) == 1:
             points.append(Shape(label, group, corners[0]))
         else:
@@ -114,6 +125,21 @@ def _outline(kind: str, facts: dict[str, str], size: tuple[float, float]) -> Arr
         box = boxes.extent(values("xtl", "ytl", "xbr", "ybr").reshape(2, 2))
     rotation = to_number(facts.get("rotation", 0))
     return np.array(boxes.corners(turned_box(box, rotation, size, kind == "ellipse")))
+
+
+def _mask(kind: str, facts: dict[str, str], size: tuple[float, float]) -> Mask | None:
+    """A mask's runs go along the rows of its own box."""
+    if kind != "mask" or not facts.get("rle"):
+        return polygon_mask([_pairs(facts)]) if kind == "polygon" else None
+    left, top, width, height = (
+        int(to_number(facts[k])) for k in ("left", "top", "width", "height")
+    )
+    runs = [int(run) for run in facts["rle"].split(",")]
+    if min(runs) < 0 or not sum(runs) <= width * height <= MAX_PIXELS:
+        raise ValueError("the mask's rle does not fit its size")
+    start = np.repeat(np.arange(len(runs)) % 2 == 1, runs)
+    pixels = np.pad(start, (0, width * height - len(start))).reshape(height, width)
+    return painted_mask(pixels, np.array([left, top]), size)
 
 
 def _pairs(facts: dict[str, str]) -> Array:

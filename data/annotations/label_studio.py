@@ -14,7 +14,7 @@ from partgraph.core import boxes
 from partgraph.core.annotation import Annotation
 from partgraph.core.arrays import Array
 from partgraph.data.annotations.marked import ImageAnnotations, faults_in
-from partgraph.data.annotations.masks import brush_box
+from partgraph.data.annotations.masks import brush_box, polygon_mask
 from partgraph.data.annotations.shapes import Shape, in_order, join_shapes, turned_box
 from partgraph.data.files.names import IMAGE_SUFFIXES, base_name, has_suffix
 from partgraph.data.files.text import to_number
@@ -51,7 +51,9 @@ def with_points_on_boxes(objects: Sequence[Annotation]) -> list[Annotation]:
     loose = [one for one in objects if one.category == _POINTS_CATEGORY and one.point_names]
     boxed = [one for one in objects if not (one.category == _POINTS_CATEGORY and one.point_names)]
     outlines = [
-        Shape(one.category, None, np.array(boxes.corners(one.box))) for one in boxed if one.box
+        Shape(one.category, None, np.array(boxes.corners(one.box)), one.mask)
+        for one in boxed
+        if one.box
     ]
     points = [
         Shape(label, None, place)
@@ -143,7 +145,9 @@ def _image(file: str, path: str, regions: list[dict[str, Any]]) -> ImageAnnotati
         size = to_number(region["original_width"]), to_number(region["original_height"])
         if region.keys() & {"height", "radiusX", "points", "rle"}:
             group = region["id"] if region.get("id") in parents else None
-            outlines.append(Shape(label, group, _outline(region, size)))
+            corners = _outline(region, size)
+            mask = polygon_mask([corners]) if "points" in region else None
+            outlines.append(Shape(label, group, corners, mask))
         else:
             points.append(Shape(label, region.get("parentID"), _pixels(region, "x", "y", size)))
     objects = join_shapes(outlines, points)

@@ -1,17 +1,20 @@
 """LabelMe files: one JSON file of shapes for each image."""
 
+import base64
 import json
 import posixpath
 from typing import Any
 
 import numpy as np
 
-from partgraph.data.annotations.entries import has_mask, point_scores, polygons_of
+from partgraph.data.annotations.entries import point_scores
 from partgraph.data.annotations.labels import LabelledImage, Labels
 from partgraph.data.annotations.marked import ImageAnnotations, faults_in
-from partgraph.data.annotations.shapes import Shape, join_shapes
+from partgraph.data.annotations.masks import polygon_mask
+from partgraph.data.annotations.shapes import Shape, join_shapes, painted_mask
 from partgraph.data.files.names import base_name, stem
 from partgraph.data.files.text import to_number
+from partgraph.data.inputs.images import decode_mask
 
 _KINDS = {"point", "points", "rectangle", "polygon", "circle", "line", "linestrip", "mask"}
 _KINDS |= {"rotation", "oriented_rectangle"}
@@ -38,7 +41,11 @@ def labelme_annotations(document: dict[str, Any], name: str) -> ImageAnnotations
             if kind in ("point", "points"):
                 points += [Shape(label, group, corner) for corner in corners]
             elif len(corners):
-                outlines.append(Shape(label or "object", group, corners))
+                mask = polygon_mask([corners]) if kind == "polygon" else None
+                if kind == "mask" and entry.get("mask"):
+                    pixels = decode_mask(base64.b64decode(entry["mask"]), f"{name}, shape {number}")
+                    mask = painted_mask(pixels, corners.min(axis=0), (width, height))
+                outlines.append(Shape(label or "object", group, corners, mask))
     path = str(document.get("imagePath") or base_name(stem(name)))
     beside = posixpath.join(posixpath.dirname(name), path.replace("\\", "/"))
     return ImageAnnotations(
@@ -59,9 +66,9 @@ def write_labelme(image: LabelledImage, path: str, labels: Labels) -> bytes:
     shapes = []
     for group, one in enumerate(image.detections, 1):
         x, y, width, height = one.box
-        kind = "polygon" if has_mask(one) else "rectangle"
+        kind = "polygon" if one.mask else "rectangle"
         box = [(x, y), (x + width, y + height)]
-        for corners in polygons_of(one, image.size) if has_mask(one) else [box]:
+        for corners in one.mask.outline() if one.mask else [box]:
             shape = _shape(one.category, kind, corners, group, f"score {one.score:.3f}")
             shapes.append(shape | {"flags": {"mirrored": True}} if one.mirrored else shape)
         points = labels.category_of(one).point_names, one.points.tolist(), point_scores(one)
@@ -84,7 +91,7 @@ def write_labelme(image: LabelledImage, path: str, labels: Labels) -> bytes:
 def _shape(label: str, kind: str, corners: Any, group: int, note: str) -> dict[str, Any]:
     return {
         "label": label,
-        "points": np.round(corners, 2).tolist(),
+        "points": np.round(corners, 6 if kind == "polygon" else 2).tolist(),
         "group_id": group,
         "description": note,
         "shape_type": kind,

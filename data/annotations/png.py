@@ -7,8 +7,8 @@ import numpy as np
 from PIL import Image, ImageColor
 
 from partgraph.core.arrays import Array
-from partgraph.data.annotations.entries import mask_of
 from partgraph.data.annotations.labels import LabelledImage, Labels
+from partgraph.data.annotations.shapes import mask_or_box
 from partgraph.data.files.names import printable
 from partgraph.data.report.drawing import class_colour
 
@@ -27,7 +27,7 @@ def write_masks(image: LabelledImage, labels: Labels) -> tuple[bytes, bytes]:
     for number, one in sorted(
         enumerate(found, 1), key=lambda p: (p[1].source == "user", p[1].score)
     ):
-        mask = mask_of(one, image.size)
+        mask = mask_or_box(one, image.size).window()
         mask.paint(objects, number)
         mask.paint(classes, labels.class_index[one.category] + 1)
     return _encoded(classes), _encoded(objects)

@@ -155,7 +155,8 @@ def _in_pixels(one: Annotation, image: str, scale: tuple[int, int], file: str) -
     if box is None and not _has_points(one):
         raise UnreadableFile(file, f"an object on {printable(image)} has no box or points")
     points = None if one.points is None else one.points * scale
-    return replace(one, image=image, box=box, points=points)
+    mask = one.mask and replace(one.mask, polygons=tuple(p * scale for p in one.mask.polygons))
+    return replace(one, image=image, box=box, points=points, mask=mask)
 
 
 def _has_points(one: Annotation) -> bool:

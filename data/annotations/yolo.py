@@ -9,7 +9,6 @@ from partgraph.core.arrays import Array
 from partgraph.core.boxes import extent
 from partgraph.core.detected import Detection
 from partgraph.core.outlines import least_rectangle
-from partgraph.data.annotations.entries import outline_of
 from partgraph.data.annotations.labels import LabelledImage, Labels
 from partgraph.data.annotations.marked import (
     ImageAnnotations,
@@ -18,7 +17,9 @@ from partgraph.data.annotations.marked import (
     named_points,
     point_labels,
 )
+from partgraph.data.annotations.masks import polygon_mask
 from partgraph.data.annotations.poses import pose_layout
+from partgraph.data.annotations.shapes import outline_of
 from partgraph.data.annotations.yolo_sets import Description, image_paths, image_stems
 from partgraph.data.files.names import printable
 from partgraph.data.files.text import read_text, to_number
@@ -46,17 +47,19 @@ def _object(values: Array, description: Description) -> Annotation:
         np.zeros((0, 3)),
         values[1:5],
     )
+    mask = None
     if len(rest) > 1 and (shape := _point_shape(rest, description)):
         rows = _points(rest, *shape)
         shares = np.concatenate([shares, rows[rows[:, 2] > 0, :2].ravel()])
     elif len(rest) > 1:
         shares = values[1 : 1 + (len(values) - 1) // 2 * 2]
-        box = extent(shares.reshape(-1, 2))
+        box = extent(corners := shares.reshape(-1, 2))
+        mask = None if len(corners) == 4 else polygon_mask([corners])  # Four are a turned box.
     if shares.min() < -_SLACK or shares.max() > 1 + _SLACK:
         raise ValueError("YOLO's coordinates are shares of the image's size, from 0 to 1")
     names = description.point_names.get(kind, [])
     points = named_points(*_without_padding(rows, names))
-    return marked_object(description.classes.get(kind) or f"class {kind}", box, points)
+    return marked_object(description.classes.get(kind) or f"class {kind}", box, points, mask)
 
 
 def _point_shape(rest: Array, description: Description) -> tuple[int, int] | None:

@@ -11,14 +11,15 @@ from typing import Any, TypeVar
 from partgraph.core.arrays import Array
 from partgraph.core.errors import InputError, UnreadableFile
 from partgraph.core.picture import Picture
-from partgraph.data.annotations import entries
 from partgraph.data.annotations.coco import read_coco
 from partgraph.data.annotations.copies import image_signature
+from partgraph.data.annotations.entries import with_entries
 from partgraph.data.annotations.exports import DataSets, changed, write_overlay
 from partgraph.data.annotations.labels import LabelledImage, Labels
 from partgraph.data.annotations.poses import pose_layout, with_parts
 from partgraph.data.annotations.table import write_detection_table, write_node_table
 from partgraph.data.files import locations
+from partgraph.data.files.names import printable
 from partgraph.data.files.text import read_file, read_json
 from partgraph.data.inputs.decoders import MAX_FILE_BYTES
 from partgraph.data.inputs.graphs import node_ids, pattern_graphml
@@ -41,8 +42,9 @@ MAX_THREADS, THREADED_PIXELS = 8, 500_000
 """Smaller images take mostly Python's own time, which threads only lengthen."""
 
 _ORIGINS, _SPLIT = "exports", "split"
-_PLAIN = {"yolo", "yolo-pose", "voc", "crops", "graphml", "video"}
-"""The formats that need no more of an object than `read_coco` gives."""
+_USE_MASKS = {*DataSets.NEED_MASKS, "labelme", "video"}
+_NEED_ENTRIES = {"coco", "labelme", "deeplabcut", "csv"}
+"""The formats that hold more of an object than `read_coco` gives."""
 
 _Value = TypeVar("_Value")
 
@@ -165,9 +167,9 @@ def export(
     with Outputs(origin).reading():
         (content, file), record = _read_detections(origin), load_record(origin)
         pattern = _pattern(origin) if "graphml" in targets else None
-    labels, document = read_coco(content, file), None
-    if targets.keys() - _PLAIN:
-        labels = entries.with_entries(labels, document := read_json(content, file))
+    labels, document = read_coco(content, file, masks=bool(targets.keys() & _USE_MASKS)), None
+    if targets.keys() & _NEED_ENTRIES:
+        labels = with_entries(labels, document := read_json(content, file))
     sets = [name for name in targets if name in DataSets.FORMATS]
     _check_formats(labels, sets, "video" in targets, origin)
     labels = labels.where(lambda one: one.score >= min_score) if min_score else labels
@@ -243,10 +245,14 @@ def _check_formats(labels: Labels, sets: list[str], overlay: bool, origin: Path)
         raise InputError(f"The results in {origin} are not of a video, so there is no overlay.")
     if sets and labels.kind == "graph":
         raise InputError(f"The results in {origin} are of graphs. Export them as csv or graphml.")
+    for image in labels.images:
+        if any(one.mask and one.mask.size != image.size for one in image.detections):
+            reason = f"a mask on {printable(image.name)} does not have the image's size"
+            raise UnreadableFile(str(origin / "detections.json"), reason)
     if masked := [name for name in sets if name in DataSets.NEED_MASKS]:
         found = [one for image in labels.images for one in image.detections]
         found = [one for one in found if one.source == "model"] or found
-        if found and not any(map(entries.has_mask, found)):
+        if found and not any(one.mask for one in found):
             raise InputError(
                 f"The {masked[0]} export needs masks, and the objects found in {origin} have none. "
                 "Run mine or detect again with --segment."
@@ -258,9 +264,7 @@ def _check_formats(labels: Labels, sets: list[str], overlay: bool, origin: Path)
 def _warnings(labels: Labels, sets: list[str]) -> list[str]:
     warnings = []
     if any(name in DataSets.NEED_MASKS for name in sets) and (
-        count := sum(
-            not entries.has_mask(one) for image in labels.images for one in image.detections
-        )
+        count := sum(not one.mask for image in labels.images for one in image.detections)
     ):
         warnings.append(f"Objects with no mask, which are exported as their boxes: {count:,}")
     if "yolo-pose" in sets and not pose_layout(labels.categories)[1]:
@@ -321,8 +325,6 @@ def _fill(writer: DataSets, labels: Labels, source: _Input | None) -> list[Unrea
         try:
             writer.add(image.name, source.content(image.name), image.name in source.digests)
         except UnreadableFile as error:
-            if error.file == entries.FILE:
-                raise
             return UnreadableFile(image.name, error.reason)
         return None
 
