@@ -96,7 +96,7 @@ def _warnings(labels: Labels, val: frozenset[str], cut: int) -> list[str]:
     warnings = []
     if cut:
         warnings.append(
-            f"{cut:,} long {'run' if cut == 1 else 'runs'} of similar images had to be cut, in the "
+            f"{cut:,} {'run' if cut == 1 else 'runs'} of similar images had to be cut, in the "
             "order of their names. Validation figures may be higher than on new scenes."
         )
     found = Counter(one.category for i in labels.images if i.name in val for one in i.detections)
