@@ -4,6 +4,7 @@ import functools
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
+import numpy as np
 from numpy.typing import NDArray
 
 Array = NDArray[Any]
@@ -14,6 +15,12 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Every fast-math licence except "no infinities" and "no NaN": kernels use infinite costs.
 FAST_MATH = {"reassoc", "contract", "arcp", "nsz", "afn"}
+
+
+def unit(rows: Array) -> Array:
+    """Each row at unit length, in float32."""
+    rows = rows.astype(np.float32)
+    return np.asarray(rows / (np.linalg.norm(rows, axis=-1, keepdims=True) + 1e-9))
 
 
 class _Kernel:

@@ -91,3 +91,8 @@ def overlaps(first: Array, second: Array) -> Array:
     shared = intersections(first, second)
     areas = (first[:, 2] * first[:, 3])[:, None] + second[:, 2] * second[:, 3]
     return np.asarray(shared / np.maximum(areas - shared, 1e-9))
+
+
+def nearest(first: Array, second: Array) -> Array:
+    """(n,) the index of the box among `second` that each of `first` overlaps most."""
+    return np.asarray(overlaps(first, second).argmax(axis=1))

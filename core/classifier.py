@@ -4,12 +4,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from partgraph.core.arrays import Array
+from partgraph.core.arrays import Array, kernel
 from partgraph.core.candidates import Candidates
+from partgraph.core.naming import Namer
 from partgraph.core.tuning import CandidateSettings
 
-ROWS_AT_ONCE = 2048
-"""Of the kernel matrix, for an image of many windows."""
+ROWS_AT_ONCE = 256
+"""Of the kernel matrix, which then stays in the processor's cache."""
 
 
 @dataclass(frozen=True)
@@ -32,14 +33,14 @@ class FeatureSpace:
 
     def standardised(self, candidates: Candidates) -> Array:
         """(n, D) the blocks centred, and each at the length of its weight."""
-        features = candidates.features
-        ends = np.cumsum([block.shape[1] for block in features])
-        rows = np.hstack(features, dtype=np.float32) - self.centre
+        ends = np.cumsum([block.shape[1] for block in candidates.features])
+        rows = np.hstack(candidates.features, dtype=np.float32)
+        rows -= self.centre
         rows[:, : self.trend.shape[1]] -= candidates.places @ self.trend
         blocks = np.split(rows, ends[:-1], axis=1)
         for block, weight in zip(blocks, self.settings.block_weights, strict=True):
-            block *= weight / (np.linalg.norm(block, axis=1, keepdims=True) + 1e-9)
-        return np.hstack(blocks)
+            block *= weight / (np.sqrt(np.einsum("nd,nd->n", block, block))[:, None] + 1e-9)
+        return rows
 
     def embed(self, candidates: Candidates) -> Array:
         """(n, d + 1) each candidate's coordinates, and then its weight."""
@@ -54,28 +55,38 @@ class FeatureSpace:
         A narrow Gaussian tells classes apart, and one of twice its width reaches from a single
         mark to the rest of its class.
         """
-        first, second = first[:, :-1], second[:, :-1]
-        wide = (2 * first) @ second.T
-        wide -= np.square(first).sum(axis=1)[:, None]
-        wide -= np.square(second).sum(axis=1)
-        wide *= self.settings.sharpness / 4
-        np.exp(wide, out=wide)
-        narrow = np.square(np.square(wide))
-        narrow *= 1 - self.settings.wide_share
-        narrow += self.settings.wide_share * wide
-        return np.asarray(narrow)
+        return self._gaussians(first, second, np.ones(len(first)), np.ones(len(second)))
 
     def kernel(self, first: Array, second: Array) -> Array:
         """(n, m) the similarity, times both candidates' weights."""
-        values = self.similarity(first, second)
-        values *= first[:, -1:]
-        values *= second[:, -1]
-        return values
+        return self._gaussians(first, second, first[:, -1], second[:, -1])
 
     def expansion(self, embedded: Array, support: Array, coefficients: Array) -> Array:
         """(n, C) the kernel with the (N, d + 1) support, times (N, C) coefficients."""
         chunks = np.array_split(embedded, len(embedded) // ROWS_AT_ONCE + 1)
         return np.concatenate([self.kernel(chunk, support) @ coefficients for chunk in chunks])
+
+    def _gaussians(self, first: Array, second: Array, *weights: Array) -> Array:
+        first, second, rate = first[:, :-1], second[:, :-1], self.settings.sharpness / 4
+        values = np.asarray((2 * rate * first) @ second.T, np.float32)
+        np.exp(values, out=values)  # The squared lengths follow as factors.
+        factors = [np.exp(-rate * np.einsum("nd,nd->n", one, one)) for one in (first, second)]
+        rows, columns, own, other = (np.array(one, np.float32) for one in (*factors, *weights))
+        _mix(values, rows, columns, own, other, np.float32(self.settings.wide_share))
+        return values
+
+
+@kernel
+def _mix(
+    values: Array, rows: Array, columns: Array, first: Array, second: Array, share: np.float32
+) -> None:
+    """In place. Times `rows` and `columns`, the values are the wide Gaussian, whose fourth power is
+    the narrow one. `first` and `second` are the weights."""
+    for i in range(values.shape[0]):
+        for j in range(values.shape[1]):
+            wide = values[i, j] * rows[i] * columns[j]
+            narrow = (wide * wide) * (wide * wide)
+            values[i, j] = (narrow + share * (wide - narrow)) * first[i] * second[j]
 
 
 @dataclass(frozen=True)
@@ -88,6 +99,7 @@ class Classifier:
         thresholds: (C,) the output that scores 0.5.
         box_offsets: (C, 4) how the user draws each class against the network: the centre's shift
             as a share of each side, and the log of each side's ratio.
+        namer: Has the last word on the class, where there are several.
     """
 
     space: FeatureSpace
@@ -95,6 +107,7 @@ class Classifier:
     coefficients: Array
     thresholds: Array
     box_offsets: Array
+    namer: Namer | None = None
 
     def outputs(self, embedded: Array) -> Array:
         """(n, C) for embedded candidates."""

@@ -1,6 +1,7 @@
 """The one graph type that the matcher and the miner know (Zhang et al., Definition 1)."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -33,12 +34,12 @@ class Schema:
     pairwise: tuple[Attribute, ...]
     swap: tuple[int, ...] = ()
 
-    @property
+    @cached_property
     def unary_weights(self) -> Array:
         """The weight of each unary column."""
         return _column_weights(self.unary)
 
-    @property
+    @cached_property
     def pairwise_weights(self) -> Array:
         """The weight of each pairwise column."""
         return _column_weights(self.pairwise)

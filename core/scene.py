@@ -7,6 +7,7 @@ from typing import Protocol, TypeVar
 from partgraph.core.annotation import Annotation
 from partgraph.core.features import Network
 from partgraph.core.graph import Graph
+from partgraph.core.keypoints import Keypoints
 from partgraph.core.picture import Picture
 from partgraph.core.proposals import Proposals
 
@@ -21,12 +22,14 @@ class Scene:
         picture: Gives the image, decoding it at most once. None for a user's own graph.
         network: Given when the front end needs one.
         proposals: Given when the model, or its training, starts from them.
+        keypoints: Given beside the proposals, when there are several classes.
     """
 
     graph: Graph
     picture: Callable[[], Picture] | None = None
     network: Network | None = None
     proposals: Proposals | None = None
+    keypoints: Keypoints | None = None
 
 
 class Collection(Protocol):

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from partgraph.core.arrays import Array
+from partgraph.core.arrays import Array, kernel
 from partgraph.core.graph import Graph
 
 
@@ -25,8 +25,9 @@ class TileSums:
         self.tile = graph.size / self._shape
         values = np.column_stack([graph.attributes(), graph.geometry[2]])
         self._mean = values.mean(axis=0)  # Left in, it would cost the large sums their precision.
-        integral = (values - self._mean).reshape(rows, columns, -1).cumsum(0).cumsum(1)
-        self._integral = np.pad(integral, ((1, 0), (1, 0), (0, 0))).reshape(-1, values.shape[1])
+        values -= self._mean
+        self._integral = np.zeros((rows + 1, columns + 1, values.shape[1]), np.float32)
+        _integrate(values.reshape(rows, columns, -1), self._integral)
 
     def means(self, centres: Array, sides: Array) -> tuple[Array, Array]:
         """For boxes of (n, 2) centres and sides in pixels, cut to the image.
@@ -34,17 +35,34 @@ class TileSums:
         Returns:
             (n, D + 1) the mean attributes and then the mean saliency, and (n, 1) areas in tiles.
         """
-        from scipy.sparse import csr_array
-
         low = np.clip((centres - sides / 2) / self.tile, 0, self._shape - 0.01)
         high = np.clip((centres + sides / 2) / self.tile, low + 0.01, self._shape)
-        ends = np.stack([low, high], axis=2)
-        cells = np.minimum(ends.astype(int), self._shape[:, None] - 1)
-        steps = np.concatenate([cells, cells + 1], axis=2)
-        shares = np.concatenate([1 - (ends - cells), ends - cells], axis=2) * (-1, 1, -1, 1)
-        areas = (high - low).prod(axis=1, keepdims=True).astype(np.float32)
-        weights = (shares[:, 1, :, None] * shares[:, 0, None]).reshape(-1, 16) / areas
-        indices = steps[:, 1, :, None] * (self._shape[0] + 1) + steps[:, 0, None]
-        entries = weights.astype(np.float32).ravel(), indices.ravel(), np.arange(len(low) + 1) * 16
-        corners = csr_array(entries, shape=(len(low), len(self._integral)))
-        return corners @ self._integral + self._mean, areas
+        means = np.tile(self._mean, (len(low), 1))
+        _add_means(self._integral, np.stack([low, high], axis=1), means)
+        return means, (high - low).prod(axis=1, keepdims=True).astype(np.float32)
+
+
+@kernel
+def _integrate(values: Array, out: Array) -> None:
+    for y in range(values.shape[0]):
+        along = np.zeros(values.shape[2], np.float32)
+        for x in range(values.shape[1]):
+            for d in range(values.shape[2]):
+                along[d] += values[y, x, d]
+                out[y + 1, x + 1, d] = out[y, x + 1, d] + along[d]
+
+
+@kernel
+def _add_means(integral: Array, corners: Array, out: Array) -> None:
+    """Each of a box's four corners is interpolated between four entries of the integral image."""
+    for k in range(len(corners)):
+        area = (corners[k, 1, 0] - corners[k, 0, 0]) * (corners[k, 1, 1] - corners[k, 0, 1])
+        for term in range(16):
+            right, lower, next_x, next_y = term & 1, term >> 1 & 1, term >> 2 & 1, term >> 3
+            x, y = corners[k, right, 0], corners[k, lower, 1]
+            column = min(int(x), integral.shape[1] - 2) + next_x
+            row = min(int(y), integral.shape[0] - 2) + next_y
+            share = (1 - abs(x - column)) * (1 - abs(y - row)) / area
+            weight, entry = np.float32(share if right == lower else -share), integral[row, column]
+            for d in range(len(entry)):
+                out[k, d] += weight * entry[d]

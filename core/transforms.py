@@ -93,13 +93,21 @@ def stretch_box(box: Box, source: Array, target: Array) -> Box:
 
     A fitted transform shrinks when a change of viewpoint or posture scrambles the parts.
     """
-    distances = np.linalg.norm(target - np.median(target, axis=0), axis=1)
-    near = distances <= 2.5 * np.median(distances)
-    before, after = (np.quantile(p[near], [0.08, 0.92], axis=0) for p in (source, target))
+    distances = np.linalg.norm(target - _quantiles(target, 0.5), axis=1)
+    near = distances <= 2.5 * _quantiles(distances, 0.5)
+    before, after = (_quantiles(points[near], 0.08, 0.92) for points in (source, target))
     slack = 0.05 * np.array([radius(source), radius(target)])  # For parts all in one line.
     scale = (after[1] - after[0] + slack[1]) / (before[1] - before[0] + slack[0])
     low, high = (after.mean(axis=0) + (c - before.mean(axis=0)) * scale for c in boxes.corners(box))
     return boxes.from_corners(low, high)
+
+
+def _quantiles(values: Array, *shares: float) -> Array:
+    """Along the first axis. On so few values, `np.quantile` takes ten times as long."""
+    places = np.multiply(shares, len(values) - 1)[:, None]
+    return np.asarray(
+        np.maximum(1 - np.abs(places - np.arange(len(values))), 0) @ np.sort(values, 0)
+    )
 
 
 def carry_points(

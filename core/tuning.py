@@ -137,6 +137,27 @@ class CandidateSettings:
 
 
 @dataclass(frozen=True)
+class NamingSettings:
+    """How an object gets its class.
+
+    Attributes:
+        sharpness: Of the kernel on mean tokens. More tells look-alikes apart, and reaches less far.
+        half_agreement: With this many agreeing keypoints, two objects count half as the same print.
+            Less takes a shared border or emblem for one.
+        classifier_share: The weight of the classifier's own choice, against a mark's 1. It has
+            learned from the folder too, but confuses classes that have one outline.
+        temperature: The lead in votes that multiplies a class's odds by e.
+        pooling: From the best class's output (0) to the sum of all (1): what the classes share out.
+    """
+
+    sharpness: float = 2.0
+    half_agreement: float = 14.0
+    classifier_share: float = 0.22
+    temperature: float = 0.14
+    pooling: float = 0.7
+
+
+@dataclass(frozen=True)
 class SearchSettings:
     """How one class's patterns are looked for. `Mining` describes the first four.
 

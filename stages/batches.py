@@ -120,7 +120,7 @@ class Ref(Generic[Value]):
         return value
 
 
-@lru_cache(maxsize=4)
+@lru_cache(maxsize=16)
 def _load(ref: Ref[Any]) -> Any:
     return ref.store.load(ref.name, ref.hint)
 

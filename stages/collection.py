@@ -20,7 +20,7 @@ class PackedScenes:
     """A `core.scene.Collection` of extracted items. Only functions and their results travel.
 
     Attributes:
-        packs: Of the graphs, and then of the proposals if there are any.
+        packs: Of the graphs, and then of the proposals and the keypoints if there are any.
     """
 
     items: Sequence[Item]

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from partgraph.core import detection
 from partgraph.core.detected import Detection
 from partgraph.core.graph import Graph
+from partgraph.core.keypoints import Keypoints
 from partgraph.core.mining import Model
 from partgraph.core.proposals import Proposals
 from partgraph.data.annotations.labels import LabelledImage
@@ -35,6 +36,7 @@ def find(
     source: Source,
     graph: Graph,
     proposals: Proposals | None = None,
+    keypoints: Keypoints | None = None,
 ) -> ImageDetections:
     """Apply the model to one item."""
     model = load()
@@ -42,5 +44,6 @@ def find(
         schemas = {"the model": model.schema, source.item.name: graph.schema}
         check_schemas({name: one.with_weights(one.weights * 0) for name, one in schemas.items()})
     return ImageDetections(
-        graph.size, tuple(detection.detect(model, extractor.scene(source, graph, proposals)))
+        graph.size,
+        tuple(detection.detect(model, extractor.scene(source, graph, proposals, keypoints))),
     )

@@ -8,6 +8,7 @@ from partgraph.core.arrays import Array
 from partgraph.core.errors import InputError, UnreadableFile
 from partgraph.core.features import Network, front_end
 from partgraph.core.graph import Graph
+from partgraph.core.keypoints import Keypoints
 from partgraph.core.networks.devices import Device
 from partgraph.core.picture import Camera, Picture
 from partgraph.core.proposals import SIDE, Proposals
@@ -71,7 +72,13 @@ class Extractor:
         except UnreadableFile as error:
             raise InputError(str(error)) from None
 
-    def scene(self, source: Source, graph: Graph, proposals: Proposals | None = None) -> Scene:
+    def scene(
+        self,
+        source: Source,
+        graph: Graph,
+        proposals: Proposals | None = None,
+        keypoints: Keypoints | None = None,
+    ) -> Scene:
         """The graph, with the means to look at its image again."""
         if self.features == OWN_GRAPHS:
             return Scene(graph)
@@ -88,7 +95,7 @@ class Extractor:
             assert loaded is not None
             return loaded(pixels)
 
-        return Scene(graph, picture, network, proposals)
+        return Scene(graph, picture, network, proposals, keypoints)
 
     def network(self) -> Network | None:
         """The network, if the front end has one. Each process loads it once."""

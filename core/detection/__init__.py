@@ -11,7 +11,7 @@ from partgraph.core.detection.finish import finish
 from partgraph.core.detection.searches import search_for
 from partgraph.core.detection.start import start
 
-VERSION = 17
+VERSION = 18
 """Part of the cache keys; raise it when mining or detection changes its results."""
 
 __all__ = ["VERSION", "classify", "detect", "finish", "search_for", "start"]

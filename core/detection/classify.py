@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
@@ -20,6 +21,7 @@ from partgraph.core.detection.points import lacks_points
 from partgraph.core.detection.samples import ImageMarks, TrainingImage, nearest, spaced
 from partgraph.core.detection.start import choose_example
 from partgraph.core.detection.viewpoints import other_viewpoints
+from partgraph.core.keypoints import Keypoints
 from partgraph.core.model import ClassModel
 from partgraph.core.scene import Collection, Scene, SceneList
 from partgraph.core.tiles import TileSums
@@ -104,13 +106,15 @@ def classify(
         return Classified(None, (None,) * len(classes))
 
     known = _by_image(marks, classes)
-    space = learn_space([one for one, _ in seen.values()], _marked_objectness(known, seen), tuning)
+    space = learn_space(
+        [one.candidates for one in seen.values()], _marked_objectness(known, seen), tuning
+    )
     images = [
-        TrainingImage(known[name], one.boxes, one.votes, space.embed(one), one.tokens)
-        for name, (one, _) in seen.items()
+        TrainingImage(known[name], one.boxes, one.votes, space.embed(one), one.tokens, keypoints)
+        for name, (one, _, keypoints) in seen.items()
     ]
     absent = _read(negatives, AnnotationSet(), sample, tuning) if negatives else {}
-    embedded = [space.embed(one) for one, _ in absent.values()]
+    embedded = [space.embed(one.candidates) for one in absent.values()]
     classifier, sure, estimates = self_training.train(space, images, len(classes), rounds, embedded)
 
     names, cropped = list(seen), []
@@ -120,45 +124,51 @@ def classify(
     return Classified(classifier, tuple(cropped), estimates)
 
 
-_Seen = dict[str, tuple[Candidates, tuple[int, int]]]
-"""Each image's candidates and size, by name."""
+class _Image(NamedTuple):
+    candidates: Candidates
+    size: tuple[int, int]
+    keypoints: Keypoints
+
+
+_Seen = dict[str, _Image]
 
 
 def _read(
     collection: Collection, marks: AnnotationSet, most: int, settings: CandidateSettings
 ) -> _Seen:
-    """The first `most` scenes, and all that have marks."""
-    names, said, seen = collection.names, marks.by_image(), {}
+    """The first `most` scenes, and all that have marks. Twice as many keep their keypoints."""
+    names, said = collection.names, marks.by_image()
+    seen: _Seen = {}
     indices = [k for k, name in enumerate(names) if k < most or name in said]
     share = max(TRAINING_CANDIDATES * most // max(len(said), most), MIN_CANDIDATES)
     for start in range(0, len(indices), IMAGES_AT_ONCE):
         some = indices[start : start + IMAGES_AT_ONCE]
         for k, each in zip(some, collection.map(partial(_describe, settings), some), strict=True):
             if each is not None:
-                candidates, size = each
+                candidates, size, keypoints = each
                 own = said.get(names[k], AnnotationSet())
                 drawn = [one.box for one in (*own.objects, *own.rejected) if one.box]
                 kept = nearest(candidates.boxes, np.reshape(drawn, (-1, 4)))
                 room = share if names[k] in said else TRAINING_CANDIDATES
                 kept[: min(len(likelier(candidates, settings)), room)] = True
-                seen[names[k]] = candidates.take(kept), size
+                keypoints = keypoints if len(seen) < 2 * most else Keypoints.joined()
+                seen[names[k]] = _Image(candidates.take(kept), size, keypoints)
     return seen
 
 
-def _describe(
-    settings: CandidateSettings, scene: Scene
-) -> tuple[Candidates, tuple[int, int]] | None:
+def _describe(settings: CandidateSettings, scene: Scene) -> _Image | None:
     if not len(scene.graph) or scene.proposals is None:
         return None
     found = describe(scene.proposals, TileSums(scene.graph), settings)
     compact = tuple(block.astype(np.float16) for block in found.features)
-    return replace(found, features=compact), scene.graph.size
+    keypoints = scene.keypoints or Keypoints.joined()
+    return _Image(replace(found, features=compact), scene.graph.size, keypoints)
 
 
 def _chosen(collection: Collection, seen: _Seen) -> Annotation:
     """The candidate on the most typical salient figure."""
     mark = choose_example(collection)
-    candidates, _ = seen[mark.image]
+    candidates = seen[mark.image].candidates
     [fit] = examples.clearest_fit(candidates, np.array([mark.box]))
     return replace(mark, box=boxes.of_row(candidates.boxes[fit]))
 
@@ -166,9 +176,9 @@ def _chosen(collection: Collection, seen: _Seen) -> Annotation:
 def _usable(marks: Sequence[Annotation], seen: _Seen) -> dict[int, Annotation]:
     """A class's marks with boxes, by index; none unless a candidate stands for a drawn box."""
     read = {k: mark for k, mark in enumerate(marks) if mark.image in seen}
-    if not any(examples.is_proposed(mark, *seen[mark.image]) for mark in read.values()):
+    if not any(examples.is_proposed(mark, *seen[mark.image][:2]) for mark in read.values()):
         return {}
-    boxed = {k: examples.with_box(mark, seen[mark.image][0]) for k, mark in read.items()}
+    boxed = {k: examples.with_box(mark, seen[mark.image].candidates) for k, mark in read.items()}
     return {k: mark for k, mark in boxed.items() if mark.box}
 
 
@@ -199,7 +209,7 @@ def _by_image(
 
 def _marked_objectness(known: Mapping[str, ImageMarks], seen: _Seen) -> float:
     values = []
-    for name, (candidates, _) in seen.items():
+    for name, (candidates, *_) in seen.items():
         values += list(candidates.objectness[examples.clearest_fit(candidates, known[name].boxes)])
     return float(np.median(values))
 

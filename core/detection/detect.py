@@ -41,7 +41,8 @@ def _classified(model: Model, scene: Scene) -> list[Detection]:
         return []
     tiles, settings = TileSums(scene.graph), model.classifier.space.settings
     found = []
-    for rank, (box, index, score) in enumerate(objects(model.classifier, scene.proposals, tiles)):
+    each = objects(model.classifier, scene.proposals, tiles, scene.keypoints)
+    for rank, (box, index, score) in enumerate(each):
         mined = model.classes[index]
         if score >= settings.min_matched or not rank:
             cropped = crop(tiles, box, mined.settings.candidate_tiles, bool(mined.point_count))

@@ -7,6 +7,7 @@ import numpy as np
 
 from partgraph.core import boxes
 from partgraph.core.classifier import Classifier, as_drawn
+from partgraph.core.detection.name_training import NameTraining
 from partgraph.core.detection.regression import Regression
 from partgraph.core.detection.samples import TrainingImage
 from partgraph.core.detection.suppression import suppress
@@ -43,7 +44,10 @@ class Estimate:
 
 
 def estimate(
-    regression: Regression, classifier: Classifier, images: Sequence[TrainingImage]
+    regression: Regression,
+    classifier: Classifier,
+    images: Sequence[TrainingImage],
+    names: NameTraining | None,
 ) -> tuple[Estimate, ...]:
     """For each class. One that is marked in only one image has nothing left to be found by."""
     settings, count = classifier.space.settings, len(classifier.thresholds)
@@ -56,6 +60,9 @@ def estimate(
         outputs = regression.outputs(image.embedded, number, marks_too=True)
         least = classifier.thresholds.min()
         found, outputs = suppress(image, outputs, settings, settings.max_objects, least)
+        if names:
+            tokens = image.tokens[boxes.nearest(found, image.boxes)]
+            outputs = names.without(number).named(outputs, tokens, image.keypoints, found)
         # With its only marks held out, a class's objects would count against its look-alikes.
         unknown = marks.boxes[~np.isin(marks.classes, testable)]
         fair = ~(boxes.overlaps(found, unknown) >= MIN_IOU).any(axis=1)

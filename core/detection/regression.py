@@ -24,12 +24,10 @@ class Regression:
     def __init__(
         self, space: FeatureSpace, samples: Samples, anchor: "Regression | None" = None
     ) -> None:
-        from scipy.linalg import inv
-
         self.space, self.samples = space, samples
         kernel = space.kernel(samples.embedded, samples.embedded)
         kernel[np.diag_indices(len(kernel))] += RIDGE / samples.weights
-        self._inverse = inv(kernel, overwrite_a=True, check_finite=False)
+        self._inverse = _inverse(kernel)
         self._own = self._inverse @ samples.targets * (1 - ANCHOR_SHARE if anchor else 1)
         self._anchor = anchor
 
@@ -39,8 +37,7 @@ class Regression:
         With those left in, an image's mistakes would confirm themselves.
         """
         rows = np.flatnonzero((self.samples.images == without) & (marks_too | ~self.samples.said))
-        columns = self._inverse[rows].T
-        coefficients = self._own - columns @ np.linalg.solve(columns[rows], self._own[rows])
+        coefficients = held_out(self._inverse, self._own, rows)
         if self._anchor:
             anchored = self._anchor.coefficients(without, marks_too)
             coefficients[: len(anchored)] += ANCHOR_SHARE * anchored
@@ -51,3 +48,20 @@ class Regression:
         coefficients = self.coefficients(without, marks_too)
         outputs = self.space.expansion(embedded, self.samples.embedded, coefficients)
         return pooled(outputs, self.space.settings)
+
+
+def held_out(inverse: Array, coefficients: Array, rows: Array) -> Array:
+    """The coefficients that a regression would have without these rows, from its inverse kernel."""
+    columns = inverse[rows].T
+    return np.asarray(coefficients - columns @ np.linalg.solve(columns[rows], coefficients[rows]))
+
+
+def _inverse(matrix: Array) -> Array:
+    """Of a positive definite float32 matrix, which it overwrites."""
+    from scipy.linalg import lapack
+
+    factor, _ = lapack.spotrf(matrix.T, overwrite_a=True)
+    half, _ = lapack.spotri(factor, overwrite_c=True)
+    whole = np.add(half, half.T, order="C")
+    whole[np.diag_indices(len(whole))] /= 2
+    return np.asarray(whole)

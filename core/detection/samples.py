@@ -7,6 +7,7 @@ import numpy as np
 
 from partgraph.core import boxes
 from partgraph.core.arrays import Array
+from partgraph.core.keypoints import Keypoints
 
 RAMP = 0.3, 0.8
 """Between these overlaps with an object, a candidate's target rises from 0 to 1."""
@@ -38,18 +39,19 @@ class ImageMarks:
 
 @dataclass(frozen=True)
 class TrainingImage:
-    """One image's marks, and its candidates: boxes, votes, embeddings and mean tokens."""
+    """One image's marks, its candidates (boxes, votes, embeddings, mean tokens) and keypoints."""
 
     marks: ImageMarks
     boxes: Array
     votes: Array
     embedded: Array
     tokens: Array
+    keypoints: Keypoints = field(default_factory=Keypoints.joined)
 
     def take(self, rows: Array) -> "TrainingImage":
         """With only these candidates."""
-        columns = self.boxes, self.votes, self.embedded, self.tokens
-        return TrainingImage(self.marks, *(column[rows] for column in columns))
+        columns = self.boxes[rows], self.votes[rows], self.embedded[rows], self.tokens[rows]
+        return TrainingImage(self.marks, *columns, self.keypoints)
 
 
 @dataclass(frozen=True)

@@ -12,6 +12,7 @@ from partgraph.core.classifier import Classifier, FeatureSpace, as_drawn
 from partgraph.core.detection import sure_objects
 from partgraph.core.detection.box_offsets import box_offsets
 from partgraph.core.detection.estimates import Estimate, estimate
+from partgraph.core.detection.name_training import NameTraining
 from partgraph.core.detection.regression import Regression
 from partgraph.core.detection.samples import (
     ImageMarks,
@@ -64,6 +65,8 @@ def train(
 ) -> Trained:
     """Train for this many rounds of sure objects.
 
+    Only the last offers go by the namer: its choices, fed back, let look-alike classes drift.
+
     Args:
         negatives: The embedded candidates of images that hold no object.
     """
@@ -73,14 +76,19 @@ def train(
         refusals = Samples.joined(refused)
         given = Samples.joined([given, refusals.take(refusals.representatives(MAX_SAMPLES))])
         regression = Regression(space, given)
-    anchor = regression
+    anchor, names = regression, None
+    if len({k for one in images for k in one.marks.classes}) > 1:
+        names = NameTraining(images, classes)
+    namer = names.namer if names else None
     marked = [one.take(nearest(one.boxes, one.marks.boxes)) for one in images]
     open_images = {k: image for k, image in enumerate(images) if not image.marks.complete}
     for number in range(rounds + 1):
         offers = []
         for k, image in open_images.items():
             outputs = regression.outputs(image.embedded, k)
-            offers += sure_objects.offers_of(k, image, outputs, space)
+            offers += sure_objects.offers_of(
+                k, image, outputs, space, namer if number == rounds else None
+            )
             open_images[k] = image.take(np.argsort(-outputs.max(axis=1), kind="stable")[:RESCORED])
         offers = sure_objects.plausible(offers, marked, space)
         if number < rounds:
@@ -95,11 +103,11 @@ def train(
         best = [regression.outputs(embedded, k).max(axis=0) for k, embedded in numbered]
         thresholds = np.maximum(thresholds, np.quantile(best, NEGATIVES_REFUSED, axis=0))
     support, offsets = regression.samples.embedded, np.zeros((classes, 4))
-    classifier = Classifier(space, support, regression.coefficients(), thresholds, offsets)
+    classifier = Classifier(space, support, regression.coefficients(), thresholds, offsets, namer)
     offsets = box_offsets(classifier, images)
     found = [replace(one, box=as_drawn(one.box[None], offsets[one.category])[0]) for one in offers]
     classifier = replace(classifier, box_offsets=offsets)
-    return Trained(classifier, found, estimate(regression, classifier, images))
+    return Trained(classifier, found, estimate(regression, classifier, images, names))
 
 
 def _given(

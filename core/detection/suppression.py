@@ -4,8 +4,7 @@ from typing import Protocol
 
 import numpy as np
 
-from partgraph.core import boxes
-from partgraph.core.arrays import Array
+from partgraph.core.arrays import Array, kernel
 from partgraph.core.tuning import CandidateSettings
 
 MEMBER_AREA, MEMBER_OVERLAP = 0.45, 0.1
@@ -40,33 +39,81 @@ def suppress(
     kept = best > least
     found, scores, best = candidates.boxes[kept], scores[kept], best[kept]
     weights = candidates.votes[kept] * best.astype(float) ** settings.vote_power
-    left, areas = best.copy(), found[:, 2] * found[:, 3] + 1e-6
-    checked = np.full(len(left), not settings.group_share)
-    voted, rows = [np.empty((0, 4))], [scores[:0]]
-    while len(rows) <= most and left.max(initial=0) > least:
-        top = left.argmax()
-        shared = boxes.intersections(found[top, None], found)[0]
+    limits = [settings.nested_share, settings.nested_decay, settings.group_share]
+    limits += [settings.vote_overlap, settings.max_overlap, least]
+    found, best, weights = (np.array(one, np.float64, order="C") for one in (found, best, weights))
+    voted, rows, shares = _suppress(
+        found, best, weights, min(most, len(found)), *map(float, limits)
+    )
+    return voted, scores[rows] * shares[:, None].astype(scores.dtype)
+
+
+@kernel
+def _suppress(
+    found: Array,
+    best: Array,
+    weights: Array,
+    most: int,
+    nested_share: float,
+    nested_decay: float,
+    group_share: float,
+    vote_overlap: float,
+    max_overlap: float,
+    least: float,
+) -> tuple[Array, Array, Array]:
+    """The objects' boxes, their rows, and what is left of each one's scores."""
+    voted, rows, shares = np.zeros((most, 4)), np.zeros(most, np.int64), np.zeros(most)
+    left, checked, count = best.copy(), np.full(len(best), group_share == 0), 0
+    while count < most and left.max() > least:
+        top = int(left.argmax())
         if not checked[top]:
             checked[top] = True
-            members = (shared > settings.nested_share * areas) & (areas < MEMBER_AREA * areas[top])
-            if _two_apart(found, best, members & (best > settings.group_share * best[top])):
-                left[top] *= settings.nested_decay
+            if _is_group(found, best, top, nested_share, group_share):
+                left[top] *= nested_decay
                 continue
-        overlap = shared / (areas + areas[top] - shared)
-        overlap[top] = 1
-        votes = (overlap > settings.vote_overlap) * weights
-        voted.append((votes @ found / votes.sum())[None])
-        rows.append(scores[top, None] * left[top] / best[top])
-        left[shared > settings.nested_share * np.minimum(areas, areas[top])] *= (
-            settings.nested_decay
-        )
-        left[overlap > settings.max_overlap] = 0
-    return np.concatenate(voted), np.concatenate(rows)
+        rows[count], shares[count], total = top, left[top] / best[top], 0.0
+        for k in range(len(found)):
+            shared, overlap = _shared(found, top, k)
+            if k == top or overlap > vote_overlap:
+                total += weights[k]
+                for column in range(4):
+                    voted[count, column] += weights[k] * found[k, column]
+            if k == top or overlap > max_overlap:
+                left[k] = 0
+            elif shared > nested_share * min(_area(found, k), _area(found, top)):
+                left[k] *= nested_decay
+        for column in range(4):
+            voted[count, column] /= total
+        count += 1
+    return voted[:count], rows[:count], shares[:count]
 
 
-def _two_apart(found: Array, best: Array, members: Array) -> bool:
-    """Whether any of the `members` lies apart from the best of them."""
-    if np.count_nonzero(members) < 2:
-        return False
-    own = found[members]
-    return bool(boxes.overlaps(own[best[members].argmax(), None], own).min() < MEMBER_OVERLAP)
+@kernel
+def _is_group(found: Array, best: Array, top: int, nested_share: float, group_share: float) -> bool:
+    """Whether a box holds smaller ones, of which any lies apart from the best."""
+    members, count, first = np.empty(len(found), np.int64), 0, 0
+    for k in range(len(found)):
+        area = _area(found, k)
+        small = area < MEMBER_AREA * _area(found, top) and best[k] > group_share * best[top]
+        if small and _shared(found, top, k)[0] > nested_share * area:
+            first = k if not count or best[k] > best[first] else first
+            members[count], count = k, count + 1
+    apart = False
+    for k in members[:count]:
+        apart |= _shared(found, first, k)[1] < MEMBER_OVERLAP
+    return apart
+
+
+@kernel
+def _area(found: Array, k: int) -> float:
+    return float(found[k, 2] * found[k, 3] + 1e-6)
+
+
+@kernel
+def _shared(found: Array, a: int, b: int) -> tuple[float, float]:
+    """The intersection of two boxes, and that over their union."""
+    shared = 1.0
+    for axis in range(2):
+        end = min(found[a, axis] + found[a, axis + 2], found[b, axis] + found[b, axis + 2])
+        shared *= max(end - max(found[a, axis], found[b, axis]), 0.0)
+    return shared, shared / (_area(found, a) + _area(found, b) - shared)

@@ -7,10 +7,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from partgraph.core import boxes
-from partgraph.core.arrays import Array
+from partgraph.core.arrays import Array, unit
 from partgraph.core.classifier import FeatureSpace
 from partgraph.core.detection.samples import TrainingImage
 from partgraph.core.detection.suppression import suppress
+from partgraph.core.naming import Namer
 
 MAX_OFFERS = 30
 """From one image. All count for the threshold, which is therefore lower in crowds."""
@@ -47,22 +48,25 @@ class Offer:
 
 
 def offers_of(
-    number: int, image: TrainingImage, outputs: Array, space: FeatureSpace
+    number: int, image: TrainingImage, outputs: Array, space: FeatureSpace, namer: Namer | None
 ) -> list[Offer]:
     """The offers of the image of this index, given its candidates' outputs."""
     marks = image.marks
     found, scores = suppress(
         image, outputs, space.settings, MAX_OFFERS + len(marks.boxes), MIN_OUTPUT
     )
-    classes = scores.argmax(axis=1)
+    fits = image.take(boxes.nearest(found, image.boxes))
+    if namer:
+        scores = namer.named(scores, fits.tokens, image.keypoints, found)
+    classes, tokens = scores.argmax(axis=1), unit(fits.tokens)
     refused = (marks.rejected_classes < 0) | (marks.rejected_classes == classes[:, None])
     taken = (boxes.overlaps(found, marks.boxes) > 0.3).any(axis=1)
     taken |= (refused & (boxes.overlaps(found, marks.rejected) > 0.5)).any(axis=1)
-    rows = np.flatnonzero(~taken)
-    fits = image.take(boxes.overlaps(found[rows], image.boxes).argmax(axis=1))
     return [
-        Offer(number, int(classes[k]), found[k], float(scores[k].max()), embedded, token)
-        for k, embedded, token in zip(rows, fits.embedded, _unit(fits.tokens), strict=True)
+        Offer(
+            number, int(classes[k]), found[k], float(scores[k].max()), fits.embedded[k], tokens[k]
+        )
+        for k in np.flatnonzero(~taken)
     ]
 
 
@@ -77,7 +81,7 @@ def plausible(
     best = sorted((one.output for one in firsts.values() if one.image not in copies), reverse=True)
     least = MIN_SURE * best[len(best) // 3] if best else np.inf
     several = len({k for one in marked for k in one.marks.classes}) > 1
-    tokens, kept = _unit(np.vstack([one.tokens for one in marked])), []
+    tokens, kept = unit(np.vstack([one.tokens for one in marked])), []
     for offer in offers:
         likeness = (tokens @ offer.token).max()
         strong = offer.output > least and likeness > MIN_LIKENESS
@@ -118,8 +122,3 @@ def _copies(
             copies.add(offer.image)
         known, places = np.vstack([known, offer.embedded]), np.vstack([places, offer.box])
     return copies
-
-
-def _unit(tokens: Array) -> Array:
-    tokens = tokens.astype(np.float32)
-    return np.asarray(tokens / np.linalg.norm(tokens, axis=-1, keepdims=True))

@@ -7,7 +7,7 @@ from typing import Protocol
 
 import numpy as np
 
-from partgraph.core.arrays import Array
+from partgraph.core.arrays import Array, compiled
 from partgraph.core.errors import InputError
 from partgraph.core.graph import Graph
 from partgraph.core.picture import Picture
@@ -95,10 +95,10 @@ def front_end(name: str) -> FrontEnd:
 
 def pairwise_rows(graph: Graph, nodes: Array) -> Array:
     """(k, Q, n) pairwise attributes from each of `nodes` to every node."""
-    relate = front_end(graph.schema.front_end).relate
+    relate = compiled(front_end(graph.schema.front_end).relate)
     rows = np.empty((len(nodes), len(graph.schema.pairwise_weights), len(graph)), np.float32)
-    for row, node in zip(rows, nodes, strict=True):
-        relate(graph.geometry, int(node), row)
+    for row, node in zip(rows, np.asarray(nodes).tolist(), strict=True):
+        relate(graph.geometry, node, row)
     return rows
 
 

@@ -105,7 +105,8 @@ def _from_format_2(old: dict[str, Any]) -> dict[str, Any]:
 
 
 def _from_format_3(old: dict[str, Any]) -> dict[str, Any]:
-    return old | {"masks": None}
+    classifier = old["classifier"] and old["classifier"] | {"namer": None}
+    return old | {"masks": None, "classifier": classifier}
 
 
 MIGRATIONS = [_from_format_1, _from_format_2, _from_format_3]

@@ -202,12 +202,44 @@ class FeatureSpace(Record):
     settings: CandidateSettings
 
 
+class Keypoints(Record):
+    frames: Annotated[Array, array(np.float32, None, 4)]
+    descriptors: Annotated[Array, array(np.uint8, None, 128)]
+
+
+class NamingSettings(Record):
+    sharpness: Positive
+    half_agreement: Positive
+    classifier_share: Weight
+    temperature: float = Field(ge=0.05, le=100)
+    pooling: Share
+
+
+class Namer(Record):
+    tokens: Annotated[Array, array(np.float32, None, 384)]
+    keypoints: Keypoints
+    counts: Annotated[Array, array(np.int64, None)]
+    coefficients: Annotated[Array, array(np.float32, None, None)]
+    settings: NamingSettings
+
+    @pydantic.model_validator(mode="after")
+    def _agree(self) -> Self:
+        marks, rows = len(self.tokens), len(self.keypoints.frames)
+        fits = len(self.counts) == marks and ((self.counts >= 0) & (self.counts <= rows)).all()
+        require(fits and self.counts.sum() == rows, "the counts do not add up to the keypoints")
+        require(len(self.keypoints.descriptors) == rows, "each keypoint needs a descriptor")
+        require(len(self.coefficients) == marks, "each mark needs coefficients")
+        require(self.coefficients.any(), "it votes for no class")
+        return self
+
+
 class Classifier(Record):
     space: FeatureSpace
     support: Annotated[Array, array(np.float32, None, None)]
     coefficients: Annotated[Array, array(np.float32, None, None)]
     thresholds: Annotated[Array, array(np.float64, None)]
     box_offsets: Annotated[Array, array(np.float64, None, 4)]
+    namer: Namer | None
 
     @pydantic.model_validator(mode="after")
     def _agree(self) -> Self:
@@ -219,6 +251,8 @@ class Classifier(Record):
         require(self.coefficients.shape == shape, "the coefficients have another shape")
         require(len(self.box_offsets) == len(self.thresholds), "each class needs box offsets")
         require((self.thresholds > 0).all(), "its thresholds must be above 0")
+        fits = not self.namer or self.namer.coefficients.shape[1] == len(self.thresholds)
+        require(fits, "the namer needs a column for each class")
         return self
 
 

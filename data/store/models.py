@@ -10,12 +10,15 @@ from partgraph.core.classifier import Classifier, FeatureSpace
 from partgraph.core.errors import InputError
 from partgraph.core.features import front_end
 from partgraph.core.graph import Attribute, Schema
+from partgraph.core.keypoints import Keypoints
 from partgraph.core.model import ClassModel, Model, Prototype, Region, Step, Surface
+from partgraph.core.naming import Namer
 from partgraph.core.pattern import Pattern
 from partgraph.core.segmentation.style import MaskStyle
 from partgraph.core.tuning import (
     AlignmentSettings,
     CandidateSettings,
+    NamingSettings,
     RegionSettings,
     SearchSettings,
 )
@@ -85,7 +88,16 @@ def _proposer() -> stored.FrontEnd:
 def _classifier(one: stored.Classifier) -> Classifier:
     parts: dict[str, Any] = {"settings": CandidateSettings(**fields_of(one.space.settings))}
     space = FeatureSpace(**fields_of(one.space) | parts)
-    return Classifier(space, one.support, one.coefficients, one.thresholds, one.box_offsets)
+    parts = {"space": space, "namer": one.namer and _namer(one.namer)}
+    return Classifier(**fields_of(one) | parts)
+
+
+def _namer(one: stored.Namer) -> Namer:
+    parts: dict[str, Any] = {
+        "keypoints": Keypoints(**fields_of(one.keypoints)),
+        "settings": NamingSettings(**fields_of(one.settings)),
+    }
+    return Namer(**fields_of(one) | parts)
 
 
 def _front_end(name: str) -> stored.FrontEnd:

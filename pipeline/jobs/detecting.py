@@ -38,7 +38,9 @@ class DetectJob(LabelJob):
         inputs = run.scan(self.input, kinds, exclude=[self.depth])
         inputs = self.with_depth(inputs.only(inputs.names[:: self.stride]), features, self.depth)
         extractor = self.extractor(features, load().object_size, inputs)
-        extraction = Extraction.of(run, inputs, extractor, load().classifier is not None)
+        classifier = load().classifier
+        named = bool(classifier and classifier.namer)
+        extraction = Extraction.of(run, inputs, extractor, bool(classifier), named)
         found = labelling.detect_in(extraction, load, load.digest)
         masks, styles = None, Held(detector.styles)
         if self.segments(bool(detector.styles)):

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from partgraph.core.errors import UnreadableFile
 from partgraph.core.features import front_end
 from partgraph.core.graph import Graph
+from partgraph.core.keypoints import Keypoints
 from partgraph.core.mining import Mining
 from partgraph.core.proposals import Proposals
 from partgraph.core.windows import scale_for
@@ -17,6 +18,7 @@ from partgraph.pipeline.engine.artifacts import PerItem
 from partgraph.pipeline.engine.flow import Run
 from partgraph.stages.collection import PackedScenes
 from partgraph.stages.extract import Extractor
+from partgraph.stages.keypoints import KeypointMaker
 from partgraph.stages.propose import ProposalMaker
 
 SIZES_READ = 48
@@ -44,28 +46,35 @@ def effective_size(object_size: float | None, items: Sequence[Item]) -> float | 
 
 @dataclass(frozen=True)
 class Extraction:
-    """The extract task of one input, and its propose task if it has one."""
+    """The extract task of one input, and its propose and keypoints tasks if it has them."""
 
     extractor: Extractor
     graphs: PerItem[Graph]
     proposals: PerItem[Proposals] | None
+    keypoints: PerItem[Keypoints] | None
 
     @classmethod
-    def of(cls, run: Run, inputs: Inputs, extractor: Extractor, propose: bool) -> "Extraction":
-        """Plan the tasks, on the job's device."""
+    def of(
+        cls, run: Run, inputs: Inputs, extractor: Extractor, propose: bool, named: bool = False
+    ) -> "Extraction":
+        """Plan the tasks, on the job's device. Objects that are `named` by class need keypoints."""
         extractor = replace(extractor, device=run.job.device)
         graphs = PerItem(run, "extract", Graph, inputs, extractor, extractor.ingredients())
-        proposals = None
+        proposals = keypoints = None
         if propose:
             maker = ProposalMaker(extractor.object_size, extractor.weights, device=extractor.device)
             uses = maker.ingredients()
             proposals = PerItem(run, "propose", Proposals, inputs, maker, uses, after=[graphs])
-        return cls(extractor, graphs, proposals)
+        if propose and named:
+            sift = KeypointMaker(extractor.object_size)
+            uses = sift.ingredients()
+            keypoints = PerItem(run, "keypoints", Keypoints, inputs, sift, uses, after=[graphs])
+        return cls(extractor, graphs, proposals, keypoints)
 
     @property
     def tasks(self) -> list[PerItem]:
         """In the order of a `Scene`'s fields."""
-        return [self.graphs, *filter(None, [self.proposals])]
+        return [self.graphs, *filter(None, [self.proposals, self.keypoints])]
 
     def scenes(self, items: Sequence[Item]) -> PackedScenes:
         """These extracted items, in this order, as the miner takes them."""

@@ -84,7 +84,8 @@ class MineJob(LabelJob):
             propose, notes = False, [NO_PROPOSER.format(self.weights / OWLVIT.relative_path)]
         size = object_size(examples.annotations) if propose else None
         extractor = self.extractor(features, size, inputs)
-        extraction = Extraction.of(run, inputs, extractor, propose)
+        named = len(examples.annotations.categories) > 1
+        extraction = Extraction.of(run, inputs, extractor, propose, named)
         sample = Sample(extraction, inputs.distinct, settings.sample, examples.items)
         negatives = None
         if others := self._negatives(run, features, inputs.kind, settings):

@@ -113,8 +113,9 @@ class EvaluateMiningJob(Job):
         for extractor in dict.fromkeys(one for _, _, one in planned):
             setups = [setup for _, setup, one in planned if one == extractor]
             items = {item.name: item for one in setups for item in one.items}
+            named = any(len(one.marks().categories) > 1 for one in setups)
             inputs = Inputs(self.datasets[0], "image", tuple(items.values()))
-            extractions[extractor] = Extraction.of(run, inputs, extractor, propose)
+            extractions[extractor] = Extraction.of(run, inputs, extractor, propose, named)
         trials = [
             _TrialTasks(extractions[extractor], file, setup, settings, self.rivals)
             for file, setup, extractor in planned
