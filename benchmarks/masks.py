@@ -4,6 +4,7 @@
 
 pedestrians  Mask AP on the images outside few.json, by pycocotools, from boxes and from masks.
 davis        The best guess's mean IoU on a video's other frames, from each of its first three.
+clicks       The picker's masks of the pedestrians, with each click amid the largest error.
 speed        CPU time from an empty cache, without and with masks, and then after a new mark.
 """
 
@@ -11,6 +12,8 @@ import contextlib
 import io
 import json
 import tempfile
+from collections import defaultdict
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -19,12 +22,17 @@ import processes
 from PIL import Image
 from pycocotools.coco import COCO
 from pycocotools.cocoeval import COCOeval
+from scipy.ndimage import distance_transform_edt
 from tables import Options, command_line, main, table
 
 from partgraph.data.annotations.coco import write_coco
+from partgraph.data.annotations.masks import read_segmentation
+from partgraph.data.inputs.listing import scan
 from partgraph.pipeline import mine
+from partgraph.pipeline.picker.outlining import Outliner, Prompt
 
 TEMPLATES = 3
+CORRECTIONS = 4
 
 
 def read(path: Path) -> dict[str, Any]:
@@ -114,6 +122,33 @@ def davis(options: Options) -> None:
     table(["davis, mean IoU from", *(folder.name for folder in folders), "mean"], rows)
 
 
+def next_click(found: np.ndarray, true: np.ndarray) -> tuple[float, float, bool]:
+    """The pixel that lies deepest in what is missing or in what is too much."""
+    errors = np.pad([found & ~true, true & ~found], ((0, 0), (1, 1), (1, 1)))
+    depths = np.array([distance_transform_edt(one) for one in errors])
+    adds, y, x = np.unravel_index(depths.argmax(), depths.shape)
+    return float(x - 0.5), float(y - 0.5), bool(adds)
+
+
+def clicks(options: Options) -> None:
+    folder, ious = options.data / "scenes" / "pedestrians", defaultdict(list)
+    truth, outliner = read(folder / "truth.json"), Outliner(scan(folder / "images"), None, "auto")
+    names = {image["id"]: image["file_name"] for image in truth["images"]}
+    for one, start in product(truth["annotations"], ("its true box", "one click")):
+        true = np.asarray(read_segmentation(one["segmentation"], (0, 0)))
+        made = [next_click(np.zeros_like(true), true)] if start == "one click" else []
+        box, mask, row = None if made else one["bbox"], None, []
+        for _ in range(1 + CORRECTIONS):
+            prompt = Prompt(box=box, mask=mask, clicks=made)
+            mask = outliner.answer(names[one["image_id"]], prompt)["mask"]
+            found = np.asarray(read_segmentation(mask, (0, 0)))
+            row.append((true & found).sum() / (true | found).sum())
+            made.append(next_click(found, true))
+        ious[start].append(row)
+    header = ["mean IoU from", "at first", *(f"click {n + 1}" for n in range(CORRECTIONS))]
+    table(header, [[start, *np.mean(rows, axis=0).tolist()] for start, rows in ious.items()])
+
+
 def speed(options: Options) -> None:
     """With the default threshold. The second mark is the last object of truth.json."""
     rows, workers = [], ["--workers", options.workers] if options.workers else []
@@ -141,4 +176,4 @@ if __name__ == "__main__":
     parser.add_argument(
         "--time-on", nargs="+", metavar="FOLDER", default=["scenes/pedestrians", "davis/dog"]
     )
-    main(parser, pedestrians, davis, speed)
+    main(parser, pedestrians, davis, clicks, speed)

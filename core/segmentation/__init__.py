@@ -1,4 +1,4 @@
 """From a box, or from clicks, to a mask. docs/masks.md describes the method."""
 
-VERSION = 1
+VERSION = 2
 """Raise it when a change alters the masks that the same encodings give."""

@@ -25,7 +25,7 @@ SIDE = 512
 MAX_ASPECT = 4
 """A window that is longer than this for its width is squeezed."""
 
-MIN_OBJECT = 32
+MIN_OBJECT = 16
 """An object whose mean side has fewer of the network's pixels is seen in a smaller window. Each
 level of the pyramid gives finer outlines, and has four times as many windows."""
 

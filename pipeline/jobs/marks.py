@@ -196,7 +196,7 @@ def _read(
     try:
         for one in (*read.objects, *read.rejected):
             check_inside(one, size_of(one.image))
-        objects = tuple(with_sized_mask(one, size_of(one.image)) for one in read.objects)
+        objects = tuple(_with_sized_mask(one, size_of(one.image)) for one in read.objects)
     except InputError as error:
         raise InputError(f"{', '.join(files)}: {error}") from None
     return replace(read, objects=objects)
@@ -218,7 +218,7 @@ def _annotation(mark: Mark, inputs: Inputs, source: Any, size_of: SizeOf) -> Ann
     if mark.nodes:
         raise InputError("Nodes mark a graph; mark an image with a box or points.")
     width, height = size = size_of(item.name)
-    one = with_sized_mask(one, size)
+    one = _with_sized_mask(one, size)
     check_inside(one, size)
     if box is None and not any(mark.points or ()):
         return replace(one, box=(0, 0, width, height))
@@ -276,16 +276,18 @@ def _rows(one: Annotation) -> Array:
     return np.zeros((0, 2)) if one.points is None else one.points
 
 
-def with_sized_mask(one: Annotation, size: tuple[int, int]) -> Annotation:
-    """A mark whose mask knows its image's size. Runs that were made for another are refused."""
-    if one.mask is None:
-        return one
-    if one.mask.runs is not None and one.mask.size != tuple(size):
+def _with_sized_mask(one: Annotation, size: tuple[int, int]) -> Annotation:
+    return replace(one, mask=one.mask and sized_mask(one.mask, one.image, size))
+
+
+def sized_mask(mask: Mask, image: str, size: tuple[int, int]) -> Mask:
+    """The mask on an image of this size. Runs that were made for another are refused."""
+    if mask.runs is not None and mask.size != tuple(size):
         raise InputError(
-            f"A mask is {one.mask.size[0]} x {one.mask.size[1]} pixels, but its image, "
-            f"{one.image}, is {size[0]} x {size[1]}."
+            f"A mask is {mask.size[0]} x {mask.size[1]} pixels, but its image, "
+            f"{image}, is {size[0]} x {size[1]}."
         )
-    return replace(one, mask=replace(one.mask, size=size))
+    return replace(mask, size=size)
 
 
 def check_inside(one: Annotation, size: tuple[int, int]) -> None:

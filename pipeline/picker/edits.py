@@ -6,7 +6,7 @@ edits of two tabs merge, and undoing is one more edit.
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 import numpy as np
 import pydantic
@@ -16,8 +16,9 @@ from partgraph.core.annotation import Annotation
 from partgraph.core.arrays import Box
 from partgraph.core.errors import InputError
 from partgraph.data.annotations.marked import tidy
+from partgraph.data.annotations.masks import read_segmentation
 from partgraph.data.annotations.reading import MAX_EXAMPLES
-from partgraph.pipeline.jobs.marks import SizeOf, check_inside
+from partgraph.pipeline.jobs.marks import SizeOf, check_inside, sized_mask
 
 MIN_POINTS = 3
 """Fewer points with no box fix no object."""
@@ -33,11 +34,13 @@ class Shape(_Data):
     Attributes:
         category: A class's key. A rejected box with none is no object at all.
         points: Those that are placed, by their keys.
+        mask: COCO's `segmentation`.
     """
 
     category: str | None = None
     box: Box | None = None
     points: dict[str, tuple[float, float]] = Field(default_factory=dict)
+    mask: list[Any] | dict[str, Any] | None = None
     rejected: bool = False
 
 
@@ -204,6 +207,12 @@ class MarkSet:
         if shape.box is None and (shape.rejected or len(set(places)) < MIN_POINTS):
             raise InputError(f"An object on {image} needs a box, or {MIN_POINTS} points apart.")
         check_inside(Annotation(image, shape.box, np.reshape(places, (-1, 2))), size)
+        try:
+            mask = read_segmentation(shape.mask, size)
+        except (KeyError, TypeError, ValueError, OverflowError):
+            raise InputError(f"A mask on {image} is damaged.") from None
+        if mask:
+            sized_mask(mask, image, size)
 
 
 def key_of(name: str, names: dict[str, str]) -> str:

@@ -13,6 +13,7 @@ import numpy as np
 from partgraph.core.annotation import Annotation, AnnotationSet
 from partgraph.data.annotations import reading
 from partgraph.data.annotations.labels import Labels
+from partgraph.data.annotations.masks import write_segmentation
 from partgraph.data.inputs.listing import Inputs
 from partgraph.data.store.archive import digest
 from partgraph.pipeline.jobs.marks import Examples, SizeOf, gather_examples
@@ -57,6 +58,7 @@ def marks_in_labels(labels: Labels) -> AnnotationSet:
             np.where(one.points[:, 2:] > 0, one.points[:, :2], np.nan),
             category=one.category,
             point_names=labels.category_of(one).point_names,
+            mask=one.mask,
         )
         for image in labels.images
         for one in image.detections
@@ -84,6 +86,9 @@ def with_imported(marks: MarkSet, others: AnnotationSet, size_of: SizeOf) -> Mar
                 shapes = image_of(one.image).shapes
                 shapes[f"{identity}-{len(shapes)}"] = _shape(one, rejected, marks)
                 added.add(identity)
+            if one.mask and (outlined := digest(identity, "mask")[:16]) not in known:
+                _add_mask(marks.images.get(one.image), one, identity)
+                added.add(outlined)
     for name in others.complete:
         if (identity := digest(name, "complete")[:16]) not in known and not image_of(name).complete:
             marks.images[name] = replace(image_of(name), complete=True)
@@ -91,6 +96,15 @@ def with_imported(marks: MarkSet, others: AnnotationSet, size_of: SizeOf) -> Mar
     marks.imported |= added
     marks.check_count()
     return marks
+
+
+def _add_mask(image: MarkedImage | None, one: Annotation, identity: str) -> None:
+    """Give a mark's mask to the same box, if that came earlier without one."""
+    shapes = image.shapes if image else {}
+    for key, shape in shapes.items():
+        if not shape.mask and _identity(one.image, shape.rejected, shape.box or ()) == identity:
+            shapes[key] = shape.model_copy(update={"mask": write_segmentation(one.mask)})
+            return
 
 
 def _by_name(examples: Examples) -> AnnotationSet:
@@ -119,5 +133,6 @@ def _shape(one: Annotation, rejected: bool, marks: MarkSet) -> Shape:
         category=category,
         box=one.box,
         points={key_of(name, names): place for name, place in _placed(one).items()},
+        mask=write_segmentation(one.mask) or None,
         rejected=rejected,
     )

@@ -141,7 +141,7 @@ def _details(shape: Shape, category: MarkedClass) -> dict[str, Any]:
         "area": round(shape.box[2] * shape.box[3], 2) if shape.box else 0,
         "iscrowd": 0,
         "source": "user",
-        "segmentation": [],
+        "segmentation": shape.mask or [],
         "keypoints": [value for row in rows for value in row],
         "num_keypoints": len(shape.points),
     }
@@ -180,6 +180,7 @@ def _decode(document: Any) -> MarkSet:
                 category=category,
                 box=entry["bbox"] if all(entry["bbox"][2:]) else None,
                 points={point: (x, y) for point, (x, y, flag) in named if flag},
+                mask=entry.get("segmentation") or None,
                 rejected=part == "rejected",
             )
     by_name = {entry["file_name"]: images[entry["id"]] for entry in document["images"]}

@@ -14,6 +14,7 @@ from partgraph.core.detected import VISIBLE, Detection
 from partgraph.core.detection.marks import SAME_OBJECT
 from partgraph.core.errors import PartgraphError
 from partgraph.data.annotations.labels import Labels
+from partgraph.data.annotations.masks import write_segmentation
 from partgraph.data.inputs.listing import Inputs
 from partgraph.data.store.cache import ARCHIVE, Store
 from partgraph.data.store.outputs import Outputs
@@ -30,6 +31,7 @@ class Suggestion(NamedTuple):
 
     Attributes:
         key: That of the mark that it becomes, so that two tabs cannot accept it twice.
+        mask: COCO's `segmentation`, if it has one.
     """
 
     key: str
@@ -37,6 +39,7 @@ class Suggestion(NamedTuple):
     box: Box
     score: float
     points: dict[str, tuple[float, float]]
+    mask: Any = None
 
 
 class Review:
@@ -154,7 +157,8 @@ class Review:
             }
             if min(box[2:]) > 0:
                 key = "found {} {:g} {:g} {:g} {:g}".format(category, *box)
-                suggestions.append(Suggestion(key, category, box, float(one.score), points))
+                mask = write_segmentation(one.mask) or None
+                suggestions.append(Suggestion(key, category, box, float(one.score), points, mask))
         return suggestions
 
 

@@ -17,6 +17,7 @@ from partgraph.data.report.drawing import class_colour
 from partgraph.data.report.quality import describe_changes, describe_estimate
 from partgraph.pipeline.jobs.exporting import TARGETS
 from partgraph.pipeline.picker.edits import MIN_POINTS, Edit
+from partgraph.pipeline.picker.outlining import Prompt
 from partgraph.pipeline.picker.review import Suggestion
 from partgraph.pipeline.picker.session import Session
 
@@ -138,6 +139,10 @@ def _add_images(blueprint: flask.Blueprint, session: Session) -> None:
         found = review.suggestions(name, "weak" in request.args) if review else []
         return {"size": session.pictures.size(name), "found": [one._asdict() for one in found]}
 
+    @blueprint.post("/images/<int:number>/mask")
+    def mask(number: int) -> dict[str, Any]:
+        return session.outliner.answer(name_of(number), Prompt.model_validate(request.json))
+
     @blueprint.get("/pixels/<int:number>/<int:side>")
     def pixels(number: int, side: int) -> flask.Response:
         region = None
@@ -169,12 +174,13 @@ def _found_crops(session: Session, category: str, min_score: float) -> list[_Cro
     if (review := session.review) is None:
         return []
     found = review.unchecked(session.names, category, min_score, session.file.current()[0])
-    return [(name, review.sizes[name], one) for name, one in found]
+    # A crop shows no mask, so accepting it must not vouch for one.
+    return [(name, review.sizes[name], one._replace(mask=None)) for name, one in found]
 
 
 def _marked_crops(session: Session, category: str) -> list[_Crop]:
     return [
-        (name, image.size, Suggestion(key, category, shape.box, 1, shape.points))
+        (name, image.size, Suggestion(key, category, shape.box, 1, shape.points, shape.mask))
         for name, image in session.file.current()[0].images.items()
         for key, shape in image.shapes.items()
         if shape.category == category and shape.box and not shape.rejected

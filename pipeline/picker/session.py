@@ -8,6 +8,7 @@ from typing import Any
 
 from partgraph.core.annotation import AnnotationSet
 from partgraph.core.errors import InputError
+from partgraph.data.annotations.coco import read_coco
 from partgraph.data.annotations.labels import Labels
 from partgraph.data.files import locations
 from partgraph.data.inputs.listing import scan
@@ -20,6 +21,7 @@ from partgraph.pipeline.jobs.mining import MineJob
 from partgraph.pipeline.picker import importing
 from partgraph.pipeline.picker.edits import Edit, MarkSet
 from partgraph.pipeline.picker.marks_file import MarksFile
+from partgraph.pipeline.picker.outlining import Outliner
 from partgraph.pipeline.picker.pictures import Pictures
 from partgraph.pipeline.picker.places import Places
 from partgraph.pipeline.picker.review import Review
@@ -55,6 +57,7 @@ class Session:
         others = job.output, job.cache, job.depth, job.negatives, job.negatives_depth
         self.inputs = scan(input, [one for one in others if one], ("image", "video"))
         self.pictures = Pictures(self.inputs)
+        self.outliner = Outliner(self.inputs, job.weights, job.device)
         self.file = MarksFile(places.file, places.other_input or self.inputs.source)
         self.notes = _notes_on(places, record)
         self.review: Review | None = None
@@ -156,6 +159,7 @@ class Session:
 
         self.file.change(with_classes)
         self.review = Review(folder, labels, record, self.inputs, self.file.current()[0])
+        self.outliner.learn_from(folder)
         self.results = folder
         self.round += 1
 
@@ -172,8 +176,12 @@ class Session:
 
 def _load(results: Path) -> tuple[Labels, dict[str, Any]]:
     """The labels and the record of one and the same run."""
+    path = results / "detections.json"
     with Outputs(results).reading():
-        return exporting.load_labels(results), exporting.load_record(results)
+        if not path.is_file():
+            raise InputError(f"{results} has no {path.name}. Give the folder of a mine or detect.")
+        labels = read_coco(path.read_bytes(), str(path), masks=True)
+        return labels, exporting.load_record(results)
 
 
 def _notes_on(places: Places, record: dict[str, Any]) -> list[str]:

@@ -9,7 +9,7 @@ export const DEFAULT_CLASS = "object";
 export const newKey = () => Math.random().toString(36).slice(2, 12);
 const setShape = (image, key, value) => ({ kind: "shape", image, key, value });
 const setComplete = (value) => ({ kind: "complete", image: state.shown.name, value });
-const asMark = ({ category, box, points }) => ({ category, box, points, rejected: false });
+const asMark = ({ category, box, points, mask = null }) => ({ category, box, points, mask, rejected: false });
 const asRejected = (box, category) => ({ category, box, points: {}, rejected: true });
 const tooFew = (points) => new Set(Object.values(points).map(String)).size < state.session.minPoints;
 
@@ -62,7 +62,8 @@ export function revise(object, revised) {
   // Otherwise the old box would come back with the next update.
   const left = isFound(object) && overlap(object.box, revised.box) <= SAME_OBJECT;
   const old = left ? rejecting(name, { key: newKey(), box: object.box }, object.category) : [];
-  commit([...marking(name, revised), ...old]);
+  const outdated = isFound(object) && String(object.box) !== String(revised.box); // The model's mask was for its own box.
+  commit([...marking(name, outdated ? { ...revised, mask: null } : revised), ...old]);
 }
 
 export function confirmSelected() {

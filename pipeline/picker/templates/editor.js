@@ -2,6 +2,7 @@
 import { acceptImage, emptyImage, reopenImage, revise, select } from "./actions.js";
 import { byId, counted, element, number, onClicks, printable } from "./dom.js";
 import { shifted } from "./gestures.js";
+import { toggleMaskTool } from "./masks.js";
 import { isReady, move, rankOf, showNextOpen } from "./navigation.js";
 import { extent, isFound, isMark, objects, pointNames, selection } from "./objects.js";
 import { hasResults, marksOn, on, state } from "./state.js";
@@ -35,6 +36,9 @@ function hint() {
   if (state.bare) return "The boxes are hidden. H shows them.";
   if (drafted) return `Not saved yet: draw a box round these points, or place ${state.session.minPoints - drafted} more.`;
   if (state.placing !== null) return `Click to place ${pointNames().get(state.placing)}. Esc stops.`;
+  if (state.outlining) return "Making the mask…";
+  if (state.masking && object && !object.rejected) return "Click adds to this mask · right-click takes away · Esc, then click, for another object · M leaves masks";
+  if (state.masking) return "Click an object, or drag a box round it, for its mask · M leaves masks";
   if (object?.rejected) return "Del takes the rejection back. A class's number makes it an object.";
   if (object) return "Drag to move or resize · 1-9 class · Del delete · P points · Shift+drag draws inside it · Esc deselects";
   if (!hasResults()) return "Name a class and drag a box round one example. Do so for each class, then press Find objects.";
@@ -61,9 +65,10 @@ function render() {
   byId("accept").firstChild.data = hasResults() ? "Accept all " : "All marked ";
   byId("accept").hidden = byId("empty").hidden = complete;
   byId("reopen").hidden = !complete;
+  byId("mask-tool").setAttribute("aria-pressed", state.masking);
   byId("hint").textContent = hint();
 }
 
-onClicks({ previous: () => move(-1), next: () => move(1), fit, accept, empty, reopen: reopenImage });
+onClicks({ previous: () => move(-1), next: () => move(1), fit, "mask-tool": toggleMaskTool, accept, empty, reopen: reopenImage });
 on("marks image selection threshold order", render);
 on("view", () => { byId("fit").textContent = `${Math.round(100 * view.scale)}%`; });

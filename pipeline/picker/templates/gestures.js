@@ -1,6 +1,7 @@
 // The pointer on the image: drawing, selecting, moving, resizing, placing points, zooming, panning.
 import { addBox, placePoint, revise, select, unplacePoint } from "./actions.js";
 import { say } from "./dom.js";
+import { maskClick, outlineSelected } from "./masks.js";
 import { isReady } from "./navigation.js";
 import { extent, objects, selection } from "./objects.js";
 import { pointer, repaint } from "./painting.js";
@@ -80,7 +81,7 @@ function cursorFor(held) {
   return `${["n", "", "s"][down + 1]}${["w", "", "e"][across + 1]}-resize`;
 }
 
-const gripFor = (event) => (event.shiftKey || state.placing !== null || state.bare ? null : grip(position(event)));
+const gripFor = (event) => (event.shiftKey || state.masking || state.placing !== null || state.bare ? null : grip(position(event)));
 
 canvas.addEventListener("pointerdown", (event) => {
   document.activeElement.blur();
@@ -124,13 +125,18 @@ canvas.addEventListener("pointerup", (event) => {
   if (pans || !result) return;
   const shortest = result.box && Math.min(result.box[2], result.box[3]);
   if ((!held || held.sides) && (shortest < 1 || shortest * view.scale < MIN_SIDE)) return say("That box is too thin. Zoom in with the wheel for small objects.");
-  if (!held) return addBox(result.box);
+  if (!held) {
+    addBox(result.box);
+    return state.masking && outlineSelected();
+  }
   revise(held.object, result);
   select(result.key);
 });
 
 function click(at, event, pans, held) {
-  if (pans) {
+  if (state.masking && state.placing === null && !state.bare && (!pans || event.button === 2)) {
+    maskClick(inImage(toImage(at)), !pans && !event.altKey, under(at).find((object) => !object.rejected));
+  } else if (pans) {
     const { object, point } = (event.button === 2 && grip(at)) || {};
     if (point !== undefined) unplacePoint(object, point);
   } else if (state.placing !== null) placePoint(inImage(toImage(at)));

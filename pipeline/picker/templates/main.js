@@ -4,6 +4,7 @@ import { byId, counted, element, onClicks, paragraphs, say } from "./dom.js";
 import "./export.js";
 import "./list.js";
 import { catchUp, redo, steps, undo } from "./marks.js";
+import { masksDone } from "./masks.js";
 import { isOpen, setMode, setThreshold, show, showAgain } from "./navigation.js";
 import { flush, outbox, waiting } from "./outbox.js";
 import "./object_list.js";
@@ -40,7 +41,7 @@ async function poll() {
 }
 
 function showSaving() {
-  const count = waiting().length, trouble = lost ?? outbox.trouble;
+  const count = waiting().length + state.outlining, trouble = lost ?? outbox.trouble;
   const textContent = count ? (trouble ? "Not saved" : "Saving…") : state.images.size ? "Saved" : "";
   Object.assign(byId("saved"), { textContent, className: count && trouble ? "bad" : "" });
   byId("trouble").hidden = !trouble || finished;
@@ -53,6 +54,7 @@ function showSaving() {
 async function finish() {
   if (isWorking() && !confirm("Work is under way. Stop it and finish?")) return;
   try {
+    await masksDone();
     if (!(await flush())) throw outbox.trouble;
     await post("finish");
   } catch (error) {

@@ -58,5 +58,5 @@ async function deliver() {
 }
 
 addEventListener("beforeunload", (event) => {
-  if (unstored.size || (outbox.trouble && waiting().length)) event.preventDefault();
+  if (unstored.size || state.outlining || (outbox.trouble && waiting().length)) event.preventDefault();
 });

@@ -1,4 +1,5 @@
 // Draws the image and its objects. The model's boxes are dashed, and the user's are solid.
+import { pathsOf } from "./mask_paths.js";
 import { describe, extent, isFound, objects } from "./objects.js";
 import { colourOf, nameOfClass, on, state } from "./state.js";
 import { boxOnScreen, canvas, frame, toScreen, view } from "./viewport.js";
@@ -34,6 +35,7 @@ function paint() {
   const crowded = seen.length > CROWD, singled = ({ key }) => key === state.selected || key === pointer.over;
   const colours = new Map([...state.classes.keys()].map((key) => [key, colourOf(key)]));
   for (const one of seen) one.colour = one.object.rejected ? REJECTED : colours.get(one.object.category) ?? state.session.colours[0];
+  for (const one of seen) if (one.object.mask) tint(one, singled(one.object));
   guides();
   for (const one of seen) outline(one, crowded, singled(one.object));
   const taken = [], first = seen.filter(({ object }) => singled(object));
@@ -69,11 +71,22 @@ function guides() {
   stroke("#fff9", 1, [4, 4]);
 }
 
+function tint({ object, colour }, singled) {
+  const { area, edge } = pathsOf(object.mask);
+  pen.save();
+  pen.transform(view.scale, 0, 0, view.scale, ...toScreen([0, 0]));
+  Object.assign(pen, { fillStyle: colour + (singled ? "60" : "40"), strokeStyle: singled ? "#fff" : colour, lineWidth: 1.2 / view.scale });
+  pen.setLineDash([]);
+  pen.fill(area);
+  pen.stroke(edge);
+  pen.restore();
+}
+
 function outline({ object, place, colour }, crowded, singled) {
   const [x, y, width, height] = place, weight = crowded || object.rejected || !object.box ? 1.2 : 2;
   pen.beginPath();
   pen.rect(...place);
-  if (singled) {
+  if (singled && !object.mask) {
     pen.fillStyle = `${colour}18`;
     pen.fill();
   }

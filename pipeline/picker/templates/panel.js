@@ -2,6 +2,7 @@
 import * as actions from "./actions.js";
 import { byId, element, number, onClicks, refill } from "./dom.js";
 import { pickClass } from "./grid.js";
+import { removeMask } from "./masks.js";
 import * as names from "./names.js";
 import { describe, isFound, pointClass, pointNames, selection } from "./objects.js";
 import { changed, colourOf, nameOfClass, on, state } from "./state.js";
@@ -66,6 +67,7 @@ function render() {
   if (!object) return;
   const size = object.box ? `, ${object.box.slice(2).map(Math.round).join(" × ")}` : "";
   byId("object-text").textContent = describe(object) + size;
+  byId("remove-mask").hidden = !object.mask || isFound(object);
   byId("confirm").hidden = !isFound(object);
   byId("delete").replaceChildren(object.rejected ? "Take back " : actions.rejects(object) ? "Reject " : "Delete ", element("kbd", {}, "Del"));
 }
@@ -79,5 +81,5 @@ for (const [id, add] of [["new-class", names.addClass], ["new-point", names.addP
     field.blur();
   });
 }
-onClicks({ confirm: actions.confirmSelected, delete: actions.deleteSelected });
+onClicks({ confirm: actions.confirmSelected, delete: actions.deleteSelected, "remove-mask": removeMask });
 on("marks selection image threshold mode", render);

@@ -5,6 +5,7 @@ import * as editor from "./editor.js";
 import { cancelDrag, isDragging } from "./gestures.js";
 import * as grid from "./grid.js";
 import { redo, undo } from "./marks.js";
+import { toggleMaskTool } from "./masks.js";
 import { isReady, move, numberOf, setMode, setThreshold, show } from "./navigation.js";
 import { extent, selection } from "./objects.js";
 import { changed, state } from "./state.js";
@@ -48,6 +49,7 @@ const SHORTCUTS = [
   { keys: Object.keys(ARROWS), shown: "Arrows", text: "Nudge the selection; with Shift, by 10", repeat: true, editor: (key, shift) => editor.nudge(...ARROWS[key], shift ? 10 : 1) },
   { keys: ["p"], shown: "P", text: "Place the class's points", editor: onImage(() => startPlacing()) },
   { shown: "Right-click", text: "Take a point off its object" },
+  { keys: ["m"], shown: "M", text: "Masks: a click or a box makes one; click adds, right-click takes away", editor: toggleMaskTool },
   { keys: ["escape"], shown: "Esc", text: "Cancel, or deselect", editor: () => (state.placing === null ? select(null) : stopPlacing()), grid: () => grid.chooseAll(false) },
   { keys: ["ctrl+z"], shown: "Ctrl+Z", text: "Undo; with Shift, redo", repeat: true, any: (_, shift) => travel(shift ? redo : undo) },
   { keys: ["ctrl+y"], repeat: true, any: () => travel(redo) },
@@ -55,7 +57,7 @@ const SHORTCUTS = [
   { shown: "Right-drag", text: "Pan; or hold Space and drag" },
   { keys: ["f"], shown: "F", text: "Fit the whole image", editor: fit },
   { keys: ["z"], shown: "Z", text: "Zoom to the selection", editor: () => selection() && zoomTo(extent(selection())) },
-  { keys: ["h"], shown: "H", text: "Hide or show the boxes", editor: toggleBoxes },
+  { keys: ["h"], shown: "H", text: "Hide or show the boxes and masks", editor: toggleBoxes },
   { keys: ["[", "]"], shown: "[, ]", text: "Lower, raise the least score", repeat: true, any: slide },
   { keys: ["g"], shown: "G", text: "Switch between images and crops", editor: () => setMode("grid"), grid: () => setMode("editor") },
   { keys: ["ctrl+a"], shown: "Ctrl+A", text: "Select all crops", grid: () => grid.chooseAll(true) },

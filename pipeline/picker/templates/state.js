@@ -12,6 +12,8 @@ export const state = {
   activeClass: null, // That of the next box, and of the crops.
   placing: null, // The key of the point that a click places.
   draft: {}, // Points with no box, until there are enough of them to save.
+  masking: false, // Whether clicks and boxes make masks.
+  outlining: 0, // The masks that have been asked for, and are still to come.
   mode: "editor",
   bare: false, // Whether boxes are hidden.
   version: 0, // Rises with every change.

@@ -1,10 +1,16 @@
+from unittest import mock
+
 import numpy as np
 import planted
 import pytest
 from browsing import open_browser, open_window
+from masking import ellipse, iou, stand_in_sam
 from picking import Hand, serving, write_photos, write_run
 from samples import labels_for, several_classes
 
+from partgraph.core.errors import InputError
+from partgraph.data import weights
+from partgraph.data.annotations.masks import write_segmentation
 from partgraph.data.annotations.reading import read_annotation
 from partgraph.pipeline import mine
 
@@ -65,6 +71,41 @@ def test_boxes_and_points_are_drawn_changed_and_undone(window, photos):
         (first,) = (one for one in hand.marks().objects if one.box == first.box)
         assert tuple(first.points[0]) == near(15, 15)
         assert hand.page.evaluate("window.ran") is None
+
+
+def test_a_click_or_a_box_makes_a_mask_that_clicks_correct(window, photos):
+    with stand_in_sam(), serving(photos) as picker:
+        hand = Hand(window, picker)
+        hand.press("m")
+        hand.drag((50, 10), (90, 50))
+        (boxed,) = hand.marks().objects
+        assert iou(boxed.mask, ellipse((50, 10, 40, 40), (96, 64))) > 0.95
+        hand.click((70, 30), "right")
+        hand.press("Escape")
+        hand.click((15, 30))
+        hand.click((28, 30))
+        hand.press("d")  # The masks may be still to come.
+        holed, clicked = hand.marks().objects
+        assert holed.box == boxed.box and not np.asarray(holed.mask)[30, 70]
+        assert clicked.image == NAMES[0]
+        assert clicked.box == clicked.mask.box == near(5.4, 23.6, 32.2, 12.8, within=1.5)
+        hand.press(*["Control+z"] * 3)
+        assert np.array_equal(hand.marks().objects[0].mask, boxed.mask)
+        drawn = hand.page.evaluate(
+            """async (mask) => {
+                const pen = new OffscreenCanvas(96, 64).getContext("2d");
+                pen.fill((await import("./mask_paths.js")).pathsOf(mask).area);
+                return [...pen.getImageData(0, 0, 96, 64).data.filter((_, n) => n % 4 === 3)];
+            }""",
+            write_segmentation(holed.mask),
+        )
+        assert np.array_equal(np.reshape(drawn, (64, 96)) > 0, holed.mask)
+
+        hand.sees(MARKUP)
+        with mock.patch.object(weights, "load_segmenter", side_effect=InputError("No weights.")):
+            hand.drag((5, 5), (30, 20))
+            hand.sees("No mask: No weights.", "#message")
+        assert [one.mask is None for one in hand.marks().objects] == [False, True]
 
 
 def test_points_with_no_box_are_saved_once_they_fix_an_object(window, photos):
