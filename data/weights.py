@@ -78,8 +78,13 @@ def weights_digest(folder: str | None = None) -> str:
 
 def can_propose(folder: str | None) -> bool:
     """Whether OWL-ViT's file is in the folder, or can be had from the hub."""
+    return is_available(OWLVIT, folder)
+
+
+def is_available(checkpoint: Checkpoint, folder: str | None) -> bool:
+    """Whether a file is in the folder, or can be had from the hub."""
     try:
-        return bool(_own_copy(OWLVIT, folder) or _download(OWLVIT, folder))
+        return bool(_own_copy(checkpoint, folder) or _download(checkpoint, folder))
     except InputError:
         return False
 

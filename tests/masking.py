@@ -8,6 +8,7 @@ import numpy as np
 from partgraph.core.networks import prompts
 from partgraph.core.segmentation.answers import EncodedImage
 from partgraph.data import weights
+from partgraph.pipeline.jobs import mining
 
 STEP = 8
 """A coarser grid than the real network's, for speed."""
@@ -63,7 +64,10 @@ class StandIn:
 @contextmanager
 def stand_in_sam():
     network = StandIn()
-    with mock.patch.object(weights, "load_segmenter", lambda *_: network):
+    with (
+        mock.patch.object(weights, "load_segmenter", lambda *_: network),
+        mock.patch.object(mining, "is_available", lambda *_: True),
+    ):
         yield network
 
 

@@ -50,7 +50,7 @@ def mask_in(image: EncodedImage, box: Box, style: MaskStyle) -> Mask | None:
     """The mask of the object in a box; None only if the box has no pixel of the image."""
     window = window_for(box, image.size)
     region = reach(box, window)
-    if not all(region[2:]):
+    if min(region[2:]) <= 0:
         return None
     logits = sampled(style.logits(image.ask(window, box)), window, region)
     # Where SAM sees no object, the box still holds one: its likelier part stands in.

@@ -16,7 +16,7 @@ from partgraph.core.segmentation.style import MaskStyle
 from partgraph.core.windows import object_size
 from partgraph.data.inputs.listing import Inputs
 from partgraph.data.store.models import save_model
-from partgraph.data.weights import OWLVIT, can_propose
+from partgraph.data.weights import OWLVIT, SAM, can_propose, is_available
 from partgraph.pipeline.engine.artifacts import Compute, PerItem, Publish
 from partgraph.pipeline.engine.flow import Run
 from partgraph.pipeline.engine.running import execute
@@ -34,6 +34,7 @@ from partgraph.stages.parameters import TauTrial
 from partgraph.stages.segment import Styles
 
 NO_PROPOSER = "Mined without OWL-ViT, which cannot be fetched. For crowds, put it at {}."
+NO_SEGMENTER = "Made no masks, since SAM cannot be fetched. Give --segment to see what to do."
 
 
 def mining_settings(
@@ -96,7 +97,10 @@ class MineJob(LabelJob):
         tasks = ModelTasks(sample, boxed, settings, negatives, category)
         model = tasks.model
         found = labelling.detect_in(extraction, model.ref, model)
-        styles, masks = self._mask_tasks(found, model, examples)
+        segment = self.segments(any(one.is_outlined for one in examples.annotations.objects))
+        if segment and not self.segment and not is_available(SAM, self.weights):
+            segment, notes = False, [*notes, NO_SEGMENTER]
+        styles, masks = self._mask_tasks(found, model, examples) if segment else (None, None)
 
         def collect() -> Result:
             detector = Detector(model.value, self.weights, styles=styles.value if styles else {})
@@ -116,10 +120,8 @@ class MineJob(LabelJob):
 
     def _mask_tasks(
         self, found: PerItem[ImageDetections], model: Compute[Model], examples: Examples
-    ) -> tuple[Compute[dict[str, MaskStyle]] | None, masking.SegmentTask | None]:
+    ) -> tuple[Compute[dict[str, MaskStyle]] | None, masking.SegmentTask]:
         said = examples.annotations
-        if not self.segments(any(one.is_outlined for one in said.objects)):
-            return None, None
         task = masking.style_task(self, found, examples.items, said)
         styles = task.ref if task else Held[Styles]({})
         return task, masking.SegmentTask(self, found, model.ref, styles, task or "", said)

@@ -1,5 +1,6 @@
 import json
 import shutil
+from unittest import mock
 
 import numpy as np
 import planted
@@ -9,6 +10,7 @@ from masking import ellipse, iou, stand_in_sam, upper_half
 from partgraph.core.errors import InputError
 from partgraph.core.mask import Mask
 from partgraph.data.annotations.masks import write_segmentation
+from partgraph.data.store.outputs import Outputs
 from partgraph.pipeline import clean, detect, load_model, mine, status
 
 
@@ -73,7 +75,9 @@ def test_a_users_mask_turns_masks_on_teaches_and_comes_out_unchanged(scenes, out
     marks_file(tmp_path / "marks.json", triangle)
     mine(scenes, out, **marks)
     assert planted.computed(out).keys() == {"style", "segment", "report"}
-    mine(scenes, out, segment=False, **marks)
+    with mock.patch("partgraph.pipeline.jobs.mining.is_available", lambda *_: False):
+        mine(scenes, out, **marks)
+    assert "Made no masks" in str(Outputs(out).recall("published")["summary"])
     assert [one["segmentation"] for one in written(out)] == [triangle, [], [], [], []]
 
     rectangle = [[x, y, x + width, y, x + width, y + height, x, y + height]]
