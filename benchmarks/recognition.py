@@ -23,7 +23,7 @@ from partgraph.core.shape.dag import BETA, GAMMA, DagRecognizer
 from partgraph.core.shape.search import CONSTRAINED, Hierarchies, search
 from partgraph.pipeline import Index, evaluate_recognition, index
 from partgraph.stages.methods import Method
-from partgraph.stages.shapes import MaskedPicture, describe
+from partgraph.stages.shapes import MaskedPicture, Query
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
 import plain_dag
@@ -140,7 +140,7 @@ def robustness(data: Path) -> None:
             answers = []
             for view in views:
                 pixels = change(*load(data / name, gallery.views[view].file), view)
-                shape = describe(MaskedPicture.of_both(pixels, None), None, gallery.band_weights)
+                shape = Query(MaskedPicture.of_both(pixels, None)).describe(gallery.band_weights)
                 matches = gallery.rank(shape, Method(), 1, truth.allowed(protocol, view))
                 answers.append(matches[0].view if matches else -1)
             score = truth.score(protocol, np.array(views), np.array(answers))

@@ -16,7 +16,7 @@ from partgraph.data.recognition.scores import RecognitionTrial
 from partgraph.data.recognition.shapes import Portrait
 from partgraph.stages.index import Index
 from partgraph.stages.methods import Method
-from partgraph.stages.shapes import describe, read_masked
+from partgraph.stages.shapes import Query
 
 SHOWN = 3
 """Matches kept for each query's picture."""
@@ -47,15 +47,19 @@ def ask(
         return None
     random = np.random.default_rng(int(source.item.digest, 16))
     shape = index.shapes[position]
+    allowed = truth.allowed(protocol, position)
     if protocol.change:
-        changed = perturb.change(protocol.change, *read_masked(source), random)
-        shape = describe(*changed, index.band_weights)
-    if protocol.deleted:
-        graph = perturb.delete_subgraphs(shape.graph, protocol.deleted, random)
-        shape = replace(shape, graph=graph)
-    matches = tuple(index.rank(shape, method, SHOWN, truth.allowed(protocol, position)))
+        whole = Query.read(source)
+        query = Query(*perturb.change(protocol.change, whole.picture, whole.mask, random))
+        shape = query.describe(index.band_weights)
+        shape, matches = index.search(shape, lambda: query, method, SHOWN, allowed)
+    else:
+        if protocol.deleted:
+            graph = perturb.delete_subgraphs(shape.graph, protocol.deleted, random)
+            shape = replace(shape, graph=graph)
+        matches = index.rank(shape, method, SHOWN, allowed)
     preview = shape.preview if protocol.change else None
-    return Answer(matches, shape.graph.nodes, shape.graph.ellipses, preview)
+    return Answer(tuple(matches), shape.graph.nodes, shape.graph.ellipses, preview)
 
 
 def score(

@@ -11,7 +11,6 @@ from partgraph.core.shape.graph import BlobGraph
 from partgraph.core.shape.matches import Recognizer
 
 _PLAIN = {
-    "aligned": AlignedRecognizer,
     "siddiqi": SiddiqiRecognizer,
     "emd": EmdRecognizer,
     "hog": HogRecognizer,
@@ -32,8 +31,10 @@ class Method:
         if self.name not in METHODS:
             raise InputError(f"There is no method '{self.name}'; choose from {', '.join(METHODS)}.")
 
-    def prepare(self, graphs: Sequence[BlobGraph]) -> Recognizer:
+    def prepare(self, graphs: Sequence[BlobGraph], categories: Sequence[str]) -> Recognizer:
         """The method, ready for this gallery."""
+        if self.name == "aligned":
+            return AlignedRecognizer(graphs, categories)
         if self.name == "dag":
             return DagRecognizer(graphs, self.alpha, self.beta, self.gamma)
         recognizer: Recognizer = _PLAIN[self.name](graphs)

@@ -1,8 +1,9 @@
-"""The extract stage of recognition: one image to its blob graph."""
+"""The extract stage of recognition: one image, or one detection in it, to its blob graph."""
 
 import os
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 from PIL import Image
@@ -11,16 +12,13 @@ from partgraph.core.arrays import Array
 from partgraph.core.errors import InputError, UnreadableFile
 from partgraph.core.picture import Picture
 from partgraph.core.shape.figure import SIDE
-from partgraph.core.shape.graph import blob_graph
+from partgraph.core.shape.graph import BlobGraph, blob_graph
+from partgraph.core.shape.regions import MIN_AREA
 from partgraph.data.files.text import read_file
 from partgraph.data.inputs.images import as_picture, decode_image, decode_mask, encode_jpeg
 from partgraph.data.inputs.sources import Source
 from partgraph.data.recognition.results import BLANK
 from partgraph.data.recognition.shapes import Shape
-
-if TYPE_CHECKING:
-    pass
-
 
 PREVIEW_SIDE = 128
 MAX_SIDE = 1024
@@ -51,35 +49,60 @@ class MaskedPicture(Picture):
         return cls(picture.pixels, picture.size, mask=mask)
 
 
-def read_masked(source: Source) -> tuple[Picture, Array | None]:
-    """An item's picture, and its mask if it has one."""
-    picture, companion = source.picture(MAX_SIDE), source.companion("mask")
-    if companion is not None:
-        return picture, decode_mask(*companion, picture.size)
-    return picture, getattr(picture, "mask", None)
+@dataclass(frozen=True)
+class Query:
+    """The pixels in which to find one object.
+
+    Attributes:
+        mask: Non-zero on the object.
+        guessed: Whether the mask is a model's, so that a figure which fits better may replace it.
+        origin: Where the picture's corner lies in the whole image.
+        min_area: The least share of the picture that the object may cover.
+    """
+
+    picture: Picture
+    mask: Array | None = None
+    guessed: bool = False
+    origin: tuple[float, float] = (0, 0)
+    min_area: float = MIN_AREA
+
+    @classmethod
+    def read(cls, source: Source) -> "Query":
+        """An item's whole picture, and its mask if it has one."""
+        picture, companion = source.picture(MAX_SIDE), source.companion("mask")
+        if companion is not None:
+            return cls(picture, decode_mask(*companion, picture.size))
+        return cls(picture, getattr(picture, "mask", None))
+
+    def describe(self, band_weights: tuple[float, ...]) -> Shape:
+        """The object under the mask, or else what differs from the picture's border."""
+        return self.shape_of(blob_graph(self.picture, self.mask, band_weights))
+
+    def shape_of(self, graph: BlobGraph) -> Shape:
+        """A graph of this picture, with its preview, in the coordinates of the whole image."""
+        image = Image.fromarray(self.picture.pixels)
+        if len(graph):
+            x, y, zoom = graph.figure.frame
+            box = np.array([x, y, x, y]) + np.array([-1, -1, 1, 1]) * zoom * SIDE / 2
+            left, top, right, bottom = (box * image.width / self.picture.size[0]).round().tolist()
+            image = image.crop((left, top, max(right, left + 1), max(bottom, top + 1)))
+        image = image.resize((PREVIEW_SIDE, PREVIEW_SIDE), Image.Resampling.BILINEAR)
+        figure = replace(graph.figure, frame=np.add(graph.figure.frame, (*self.origin, 0)))
+        preview = np.frombuffer(encode_jpeg(np.asarray(image), 75), np.uint8)
+        return Shape(replace(graph, figure=figure), preview)
 
 
-def describe(picture: Picture, mask: Array | None, band_weights: tuple[float, ...]) -> Shape:
-    """Describe the object in `picture`."""
-    graph = blob_graph(picture, mask, band_weights)
-    image = Image.fromarray(picture.pixels)
-    if len(graph):
-        x, y, zoom = graph.figure.frame
-        box = np.array([x, y, x, y]) + np.array([-1, -1, 1, 1]) * zoom * SIDE / 2
-        left, top, right, bottom = (box * image.width / picture.size[0]).round().tolist()
-        image = image.crop((left, top, max(right, left + 1), max(bottom, top + 1)))
-    image = image.resize((PREVIEW_SIDE, PREVIEW_SIDE), Image.Resampling.BILINEAR)
-    return Shape(graph, np.frombuffer(encode_jpeg(np.asarray(image), 75), np.uint8))
+Reader = Callable[[Source], Query]
 
 
-def extract_query(band_weights: tuple[float, ...], source: Source) -> Shape:
+def extract_query(read: Reader, band_weights: tuple[float, ...], source: Source) -> Shape:
     """The item's shape, which has no nodes if the image is blank."""
-    return describe(*read_masked(source), band_weights)
+    return read(source).describe(band_weights)
 
 
 def extract_view(band_weights: tuple[float, ...], source: Source) -> Shape:
     """The item's shape. A blank image is skipped."""
-    shape = extract_query(band_weights, source)
+    shape = Query.read(source).describe(band_weights)
     if not len(shape.graph):
         raise UnreadableFile(source.item.name, BLANK)
     return shape

@@ -82,3 +82,19 @@ def write_gallery(folder, objects=3, azimuths=(0, 15, 30, 45), side=96):
             Image.fromarray(creature(seed, azimuth, side)).save(folder / name)
             lines.append(f"{name},thing{seed},kind{seed // 2},{azimuth},0")
     return "\n".join(lines) + "\n"
+
+
+def clutter(height, width):
+    """Dim patches of many colours."""
+    patches = np.random.default_rng(0).integers(0, 110, (height // 12, width // 12, 3), np.uint8)
+    return cv2.resize(patches, (width, height), interpolation=cv2.INTER_NEAREST)
+
+
+def laid(pixels, background, degrees, scale, centre, on_mat=False):
+    """A creature on `background`, perhaps with its black square; and the matrix that moves it."""
+    middle = (len(pixels) - 1) / 2
+    matrix = cv2.getRotationMatrix2D((middle, middle), degrees, scale)
+    matrix[:, 2] += np.subtract(centre, middle)
+    layers = np.dstack([pixels, np.uint8(255) * (on_mat | (pixels.max(axis=2) > 45))])
+    layers = cv2.warpAffine(layers, matrix, background.shape[1::-1])
+    return np.where(layers[..., 3:] > 127, layers[..., :3], background), matrix

@@ -16,14 +16,10 @@ STIFFNESS = 0.1
 """Resistance to stretch and shear, against the evidence. Less forgives more change of viewpoint."""
 
 
-def refine(query: Array, known: Array, views: Array, transforms: Array) -> Array:
-    """Better versions of (k, 2, 3) `transforms` from the sketch `query` to k sketches.
-
-    Args:
-        known: (HALF, HALF) whether each cell of the query may be used.
-    """
+def refine(query: Array, views: Array, transforms: Array) -> Array:
+    """Better versions of (k, 2, 3) `transforms` from the sketch `query` to k sketches."""
     dy, dx = np.gradient(query, 2.0, axis=(0, 1))
-    usable = np.pad(known[1:-1, 1:-1], 1)[..., None]
+    usable = np.pad(np.ones((HALF - 2, HALF - 2), bool), 1)[..., None]
     rows, columns, channels = np.nonzero((dx * dx + dy * dy > 1e-4) & usable)
     dx, dy = dx[rows, columns, channels], dy[rows, columns, channels]
     x, y = (2 * columns - HALF + 1) / RADIUS, (2 * rows - HALF + 1) / RADIUS

@@ -29,22 +29,19 @@ MIN_PART_RADIUS = 3.0
 """Smaller parts are sampled as if this large, since they look alike without surroundings."""
 
 
-def mixing(canvas: Array, known: Array | None = None) -> Array:
+def mixing(canvas: Array) -> Array:
     """The (4, 4) matrix from a canvas's RGBA to opacity, lightness and two opponent colours.
 
-    It evens out exposure, except for figures that are nearly black. `known` is a mask of the
-    2-pixel cells that the exposure may be read from, if not all.
+    It evens out exposure, except for figures that are nearly black.
     """
-    if known is not None:
-        canvas = canvas * known.repeat(2, axis=0).repeat(2, axis=1)[..., None]
     *colour, opacity = cv2.sumElems(canvas)
     gain = 0.7 / (sum(colour) / (3 * opacity + 1e-6) + 0.15)
     return np.asarray(_OPPONENTS * np.array([[1], [gain], [gain], [gain]]) / 255, np.float32)
 
 
-def layers(canvas: Array, known: Array | None = None) -> Array:
+def layers(canvas: Array) -> Array:
     """(SIDE, SIDE, 4) float32 opacity, lightness and two opponent colours."""
-    return cv2.transform(canvas.astype(np.float32), mixing(canvas, known))
+    return cv2.transform(canvas.astype(np.float32), mixing(canvas))
 
 
 def blurred(image: Array, sigma: float) -> Array:
@@ -52,9 +49,9 @@ def blurred(image: Array, sigma: float) -> Array:
     return cv2.GaussianBlur(image, (0, 0), sigma, borderType=cv2.BORDER_CONSTANT)
 
 
-def sketch(canvas: Array, known: Array | None = None) -> Array:
+def sketch(canvas: Array) -> Array:
     """(SIDE / 2, SIDE / 2, 2) smooth opacity and lightness: all that alignment looks at."""
-    image = cv2.resize(layers(canvas, known), (SIDE // 2, SIDE // 2), interpolation=cv2.INTER_AREA)
+    image = cv2.resize(layers(canvas), (SIDE // 2, SIDE // 2), interpolation=cv2.INTER_AREA)
     return np.ascontiguousarray(blurred(image, 0.7)[..., :2] * np.array([0.6, 1], np.float32))
 
 

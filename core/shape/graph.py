@@ -1,6 +1,6 @@
 """The blob graph of one image."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -10,7 +10,7 @@ from partgraph.core.picture import Picture
 from partgraph.core.shape import contents, structure
 from partgraph.core.shape.blobs import find_blobs
 from partgraph.core.shape.figure import CENTRE, Figure, find_figure, negative
-from partgraph.core.shape.nodes import ANGLE, COLUMNS, LENGTH, WIDTH, X, Y
+from partgraph.core.shape.nodes import ANGLE, LENGTH, WIDTH, X, Y
 
 EVEN_BANDS = (1.0, 1.0, 1.0, 1.0)
 
@@ -22,10 +22,9 @@ class BlobGraph:
     Attributes:
         nodes: (n, COLUMNS), laid out as in `partgraph.core.shape.nodes`.
         parts: (n, PART_WIDTH) each node's content.
-        root: The virtual root's content; all zeros once nodes have been deleted.
+        root: The virtual root's content.
         figure: The object on the canvas to which the nodes' coordinates refer.
         size: Width and height of the original image.
-        deleted: Nodes taken out by `without`. The canvas under them counts as unknown.
     """
 
     nodes: Array
@@ -33,7 +32,6 @@ class BlobGraph:
     root: Array
     figure: Figure
     size: tuple[int, int]
-    deleted: Array = field(default_factory=lambda: np.zeros((0, COLUMNS), np.float32))
 
     def __len__(self) -> int:
         return len(self.nodes)
@@ -56,18 +54,6 @@ class BlobGraph:
         axes = self.nodes[:, [LENGTH, WIDTH]] * zoom
         return np.column_stack([points, axes, np.degrees(self.nodes[:, ANGLE])])
 
-    def without(self, doomed: Array) -> "BlobGraph":
-        """The graph less the nodes where `doomed` is true, their contents included."""
-        if not doomed.any():
-            return self
-        return replace(
-            self,
-            nodes=self.nodes[~doomed],
-            parts=self.parts[~doomed],
-            root=np.zeros_like(self.root),
-            deleted=np.concatenate([self.deleted, self.nodes[doomed]]),
-        )
-
     def negative(self) -> "BlobGraph":
         """The graph of the image's negative. The nodes are the same."""
         canvas = negative(self.figure.canvas)
@@ -81,7 +67,7 @@ class BlobGraph:
         return self._repainted(replace(self.figure, canvas=canvas, on_light=False))
 
     def _repainted(self, figure: Figure) -> "BlobGraph":
-        root = self.root if len(self.deleted) else contents.root_content(figure.canvas)
+        root = contents.root_content(figure.canvas)
         parts = contents.part_contents(figure.canvas, self.nodes)
         return replace(self, figure=figure, parts=parts, root=root)
 
@@ -95,8 +81,12 @@ def blob_graph(
         mask: Non-zero on the object. Without it, the object is told from a plain backdrop.
         band_weights: The significance of features in intensity, red, green and blue.
     """
-    figure = find_figure(picture, mask)
+    return graph_of(find_figure(picture, mask), picture.size, band_weights)
+
+
+def graph_of(figure: Figure, size: tuple[int, int], band_weights: tuple[float, ...]) -> BlobGraph:
+    """Describe a figure from an image of `size`."""
     canvas = figure.canvas
     nodes = find_blobs(negative(canvas) if figure.on_light else canvas, band_weights)
     parts = contents.part_contents(canvas, nodes)
-    return BlobGraph(nodes, parts, contents.root_content(canvas), figure, picture.size)
+    return BlobGraph(nodes, parts, contents.root_content(canvas), figure, size)

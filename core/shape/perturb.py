@@ -1,13 +1,17 @@
 """The changes that evaluation makes to a query."""
 
+from dataclasses import replace
+
 import cv2
 import numpy as np
 
 from partgraph.core.arrays import Array
 from partgraph.core.picture import Picture
 from partgraph.core.shape.backdrop import border, separate, shrink
+from partgraph.core.shape.contents import root_content
 from partgraph.core.shape.graph import BlobGraph
 from partgraph.core.shape.structure import closure
+from partgraph.core.shape.verify import CELLS, regions
 
 CANVAS_RATIO = 240 / 128
 """A turned query's canvas, against the image's longer side."""
@@ -22,13 +26,20 @@ BLACK = 48
 
 
 def delete_subgraphs(graph: BlobGraph, share: float, random: np.random.Generator) -> BlobGraph:
-    """Delete random rooted subgraphs until `share` of the nodes, rounded down, are gone."""
+    """Delete random rooted subgraphs until `share` of the nodes, rounded down, are gone.
+
+    Their share of the canvas is erased, and nothing says where it was. The other nodes keep their
+    attributes and contents, as in the paper.
+    """
     subgraphs = closure(graph.edges)[:-1, :-1] | np.eye(len(graph), dtype=bool)
     doomed, quota = np.zeros(len(graph), bool), int(share * len(graph) + 1e-9)
     while doomed.sum() < quota:
         fitting = ~doomed & ((subgraphs | doomed).sum(axis=1) <= quota)
         doomed |= subgraphs[random.choice(np.flatnonzero(fitting))]
-    return graph.without(doomed)
+    erased = doomed[regions(graph).argmax(axis=0)].reshape(CELLS, -1)[:, :CELLS]
+    canvas = graph.figure.canvas * ~erased.repeat(2, axis=0).repeat(2, axis=1)[..., None]
+    kept, figure = ~doomed, replace(graph.figure, canvas=canvas)
+    return BlobGraph(graph.nodes[kept], graph.parts[kept], root_content(canvas), figure, graph.size)
 
 
 def change(
@@ -51,14 +62,14 @@ def change(
         )
     layers, nothing = np.dstack([pixels, opacity]), (*fill.tolist(), 0)
     if kind == "turned":
-        layers = _turn(layers, nothing, random)
+        layers = turn(layers, nothing, random)
     else:
         layers[beyond_line(opacity > 127, HIDDEN, random)] = nothing
     changed = Picture.of(np.ascontiguousarray(layers[..., :3]))
     return changed, None if mask is None else layers[..., 3] > 127
 
 
-def _turn(layers: Array, fill: tuple[float, ...], random: np.random.Generator) -> Array:
+def turn(layers: Array, fill: tuple[float, ...], random: np.random.Generator) -> Array:
     """Rotated by any angle, scaled and shifted, on a larger canvas."""
     height, width = layers.shape[:2]
     side = round(CANVAS_RATIO * max(height, width))

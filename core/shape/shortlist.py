@@ -44,11 +44,20 @@ class Shortlist:
         phases = np.outer(ANGLES, np.arange(HARMONICS))
         self._waves = np.stack([np.cos(phases), -np.sin(phases)], -1).astype(np.float32)
 
+    def _agreement(self, root: Array) -> Array:
+        """(angles, views) inner products of a root's content with each view's, at each rotation."""
+        probes = np.stack([root, 1j * root], axis=1).view(np.float32)
+        products = (probes @ self._roots.transpose(0, 2, 1)).reshape(2 * HARMONICS, -1)
+        return np.asarray(self._waves.reshape(len(ANGLES), -1) @ products)
+
+    def root_distances(self, root: Array) -> Array:
+        """Each view's distance from a root's content at its best rotation, from 0 to 1."""
+        norms = self._root_norms + np.vdot(root, root).real
+        return np.asarray(np.maximum(1 - 2 * self._agreement(root).max(axis=0) / norms, 0))
+
     def by_root(self, query: BlobGraph, allowed: Array, count: int) -> tuple[Array, Array]:
         """The `count` views nearest to the whole query at their best rotation, and transforms."""
-        probes = np.stack([query.root, 1j * query.root], axis=1).view(np.float32)
-        products = (probes @ self._roots.transpose(0, 2, 1)).reshape(2 * HARMONICS, -1)
-        agreement = self._waves.reshape(len(ANGLES), -1) @ products
+        agreement = self._agreement(query.root)
         costs = self._root_norms - 2 * agreement.max(axis=0)
         views = best(np.where(allowed, costs, np.inf), count)
         turns = np.exp(1j * ANGLES[agreement[:, views].argmax(axis=0)])

@@ -10,7 +10,6 @@ import cv2
 import numpy as np
 
 from partgraph.core.arrays import Array, kernel
-from partgraph.core.shape.contents import mixing
 from partgraph.core.shape.figure import CENTRE, SIDE
 from partgraph.core.shape.graph import BlobGraph
 from partgraph.core.shape.nodes import LENGTH, WIDTH, radii, reach
@@ -42,40 +41,33 @@ ONE, TWO = np.float32(1), np.float32(2)
 
 
 def regions(graph: BlobGraph) -> Array:
-    """(n, AREA) each node's share of each cell: finer nodes first, nothing under deleted ones."""
-    nodes = np.concatenate([graph.nodes, graph.deleted])
+    """(n, AREA) each node's share of each cell, finer nodes first."""
+    nodes = graph.nodes.copy()
     nodes[:, [LENGTH, WIDTH]] += 1.5
     nearness = 1 / (1 + reach(nodes, _CELL_CENTRES) ** 2)
     claims = nearness * nearness * nearness / radii(nodes)[:, None] ** 1.5
-    kept = claims.argmax(axis=0) < len(graph)
-    return np.asarray(claims[: len(graph)] / claims.sum(axis=0) * kept, np.float32)
+    return np.asarray(claims / claims.sum(axis=0), np.float32)
 
 
-def known_cells(shares: Array) -> Array:
-    """(CELLS, CELLS) whether any node holds each cell."""
-    return np.asarray(shares.any(axis=0).reshape(CELLS, ROW)[:, :CELLS])
-
-
-def compare(
-    query: BlobGraph, shares: Array, views: Sequence[BlobGraph], transforms: Array
-) -> tuple[Array, Array]:
-    """Each view's cost from 0 to 1, and (k, n, 2) how far each of the query's parts moved.
+def warped(views: Sequence[BlobGraph], transforms: Array) -> Array:
+    """(k, SIDE, SIDE, 4) the views' canvases, drawn on the query's.
 
     Args:
-        shares: The query's `regions`.
         transforms: (k, 2, 3) from the query's canvas to each view's, about their centres.
     """
     matrices = transforms.copy()
     matrices[..., 2] += CENTRE * (1 - transforms[..., :2].sum(axis=-1))
-    canvases = np.empty((len(views) + 1, SIDE, SIDE, 4), np.uint8)
-    canvases[0] = query.figure.canvas
+    canvases = np.empty((len(views), SIDE, SIDE, 4), np.uint8)
     flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
-    for view, matrix, canvas in zip(views, matrices, canvases[1:], strict=True):
+    for view, matrix, canvas in zip(views, matrices, canvases, strict=True):
         cv2.warpAffine(view.figure.canvas, matrix, (SIDE, SIDE), canvas, flags)
-    if len(query.deleted):
-        mixings = [mixing(canvas, known_cells(shares)) for canvas in canvases]
-    else:
-        mixings = [graph.mixing for graph in (query, *views)]
+    return canvases
+
+
+def compare(query: BlobGraph, views: Sequence[BlobGraph], transforms: Array) -> tuple[Array, Array]:
+    """Each view's cost from 0 to 1, and (k, n, 2) how far each of the query's parts moved."""
+    canvases = np.concatenate([query.figure.canvas[None], warped(views, transforms)])
+    shares, mixings = regions(query), [graph.mixing for graph in (query, *views)]
     sums = np.zeros((len(canvases), 2, len(SHIFTS) + 1, len(shares)), np.float32)
     _compare_all(
         canvases.view(np.uint32).reshape(len(canvases), -1),

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, overload
 
+from partgraph.core.detected import Detection
 from partgraph.data.recognition.matches import GalleryMatch
 from partgraph.data.recognition.shapes import Portrait
 
@@ -16,27 +17,44 @@ BLANK = "the image is blank, or its mask is empty, so there is no shape to recog
 
 @dataclass(frozen=True)
 class Recognition:
-    """One query's matches, best first. If there are none, `reason` says why."""
+    """One query's matches, best first.
+
+    Attributes:
+        min_score: Unless the best match scores this much, the query's object is unknown.
+        detection: The object in `file` that was asked about, if it was not the whole image.
+    """
 
     file: str
     matches: tuple[GalleryMatch, ...]
     portrait: Portrait = field(repr=False, compare=False)
+    min_score: float = field(default=0.0, repr=False)
+    detection: Detection | None = field(default=None, repr=False, compare=False)
 
     @property
     def best(self) -> GalleryMatch | None:
-        """The most similar view."""
+        """The most similar view, also if the object is unknown."""
         return self.matches[0] if self.matches else None
 
     @property
+    def object(self) -> str | None:
+        """The name of the query's object, or None if it is unknown or the image is blank."""
+        return self.best.object if self.best and self.best.score >= self.min_score else None
+
+    @property
     def reason(self) -> str | None:
-        """Why there are no matches."""
-        return None if self.matches else BLANK
+        """Why there is no `object`."""
+        if self.best is None:
+            return BLANK
+        if self.object is None:
+            return f"unknown: the best score, {self.best.score:.3f}, is under {self.min_score:.3f}"
+        return None
 
     def draw(self, top: int = 3) -> "Image":
         """The query beside its best matches. Corresponding blobs and ridges share a colour."""
         from partgraph.data.report.shape_drawing import draw_recognition
 
-        return draw_recognition(self.file, self.portrait, self.matches, top)
+        caption = f"unknown: {self.file}" if self.best and self.object is None else self.file
+        return draw_recognition(caption, self.portrait, self.matches, top)
 
     def _repr_png_(self) -> bytes | None:
         return self.draw()._repr_png_()
@@ -44,7 +62,10 @@ class Recognition:
 
 @dataclass(frozen=True)
 class Recognitions(Sequence[Recognition]):
-    """The results for several queries, by position or by file name."""
+    """The results for several queries, by position or by file name.
+
+    A name gives the first of an image's detections.
+    """
 
     results: tuple[Recognition, ...]
 
@@ -60,7 +81,7 @@ class Recognitions(Sequence[Recognition]):
     def __getitem__(self, key: slice) -> "Recognitions": ...
     def __getitem__(self, key: int | str | slice) -> "Recognition | Recognitions":
         if isinstance(key, str):
-            return {result.file: result for result in self.results}[key]
+            return {result.file: result for result in reversed(self.results)}[key]
         return Recognitions(self.results[key]) if isinstance(key, slice) else self.results[key]
 
     def __repr__(self) -> str:
@@ -84,7 +105,10 @@ def write_recognitions(results: Recognitions) -> bytes:
 
 
 def _entry(result: Recognition) -> dict[str, Any]:
-    entry = {"file": result.file, "matches": [_match_entry(match) for match in result.matches]}
+    entry: dict[str, Any] = {"file": result.file}
+    if found := result.detection:
+        entry["detection"] = {"bbox": found.box, "category": found.category, "score": found.score}
+    entry |= {"object": result.object, "matches": [_match_entry(one) for one in result.matches]}
     return entry | ({"reason": result.reason} if result.reason else {})
 
 

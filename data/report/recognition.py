@@ -61,7 +61,10 @@ class _Album:
             for match in result.matches[:MATCHES_SHOWN]
         ]
         graph, note = self.portrait(result.portrait), result.reason or verdict
-        return {"graph": graph, "title": printable(result.file), "note": note, "matches": matches}
+        title = printable(result.file)
+        if result.detection:
+            title += " at {:.0f}, {:.0f}".format(*result.detection.box)
+        return {"graph": graph, "title": title, "note": note, "matches": matches}
 
     def add(self, title: str, cards: list[dict[str, Any]], total: int) -> None:
         self._lists.append({"title": title, "cards": cards, "total": total})
@@ -113,11 +116,13 @@ def recognition_report(results: Recognitions, **run: Any) -> bytes:
     album = _Album()
     ordered = sorted(results, key=lambda result: result.best.score if result.best else -1)
     album.add("queries", [album.card(result) for result in ordered[:MOST_CARDS]], len(results))
-    found = Counter(result.best.object for result in results if result.best)
+    found = Counter(result.object for result in results if result.object is not None)
+    blank = sum(not result.matches for result in results)
     tiles = [
         (len(results), "queries"),
         (len(found), "objects found"),
-        (len(results) - found.total(), "blank"),
+        (len(results) - found.total() - blank, "unknown"),
+        (blank, "blank"),
     ]
     figures = {"Queries by object": charts.bar_chart(dict(found.most_common(20)))} if found else {}
     return album.render(tiles=tiles, heading="Queries, least certain first", figures=figures, **run)

@@ -9,6 +9,7 @@ import pydantic
 from pydantic import FiniteFloat, PositiveInt
 
 from partgraph.core.arrays import Array
+from partgraph.core.shape.calibration import Calibration
 from partgraph.core.shape.contents import HARMONICS, PART_WIDTH, ROOT_RINGS, ROOT_WEIGHTS
 from partgraph.core.shape.figure import SIDE, Figure
 from partgraph.core.shape.graph import BlobGraph
@@ -17,8 +18,8 @@ from partgraph.core.shape.views import View
 from partgraph.data.recognition.shapes import Shape
 from partgraph.data.store.portable import Format, Record, array, require
 
-Contents = tuple[tuple[View, ...], tuple[Shape, ...], tuple[float, ...]]
-"""Views, their shapes, and the band weights that those were found with."""
+Contents = tuple[tuple[View, ...], tuple[Shape, ...], tuple[float, ...], Calibration | None]
+"""Views, their shapes, the band weights that those were found with, and how they score."""
 
 
 class _FrontEnd(Record):
@@ -50,9 +51,15 @@ class _View(Record):
         return self
 
 
+class _Calibration(Record):
+    genuine: float | None = pydantic.Field(ge=0, le=1)
+    impostor: float | None = pydantic.Field(ge=0, le=1)
+
+
 class _IndexFile(Record):
     front_end: _FrontEnd
     views: tuple[_View, ...] = pydantic.Field(min_length=1)
+    calibration: _Calibration | None
 
 
 def _from_format_1(old: dict[str, Any]) -> dict[str, Any]:
@@ -65,7 +72,11 @@ def _from_format_1(old: dict[str, Any]) -> dict[str, Any]:
     return {"front_end": {"band_weights": old["band_weights"]}, "views": views}
 
 
-FORMAT = Format("index", _IndexFile, [_from_format_1])
+def _from_format_2(old: dict[str, Any]) -> dict[str, Any]:
+    return old | {"calibration": None}
+
+
+FORMAT = Format("index", _IndexFile, [_from_format_1, _from_format_2])
 
 
 def write_index(
@@ -73,6 +84,7 @@ def write_index(
     views: Sequence[View],
     shapes: Sequence[Shape],
     band_weights: Sequence[float],
+    calibration: Calibration | None,
 ) -> None:
     """Write a new folder."""
     records = tuple(
@@ -94,7 +106,8 @@ def write_index(
         for view, shape in zip(views, shapes, strict=True)
     )
     front_end = _FrontEnd.model_validate({"band_weights": band_weights})
-    FORMAT.save(path, _IndexFile(front_end=front_end, views=records))
+    scores = _Calibration(**vars(calibration)) if calibration else None
+    FORMAT.save(path, _IndexFile(front_end=front_end, views=records, calibration=scores))
 
 
 def read_index(path: str | os.PathLike[str]) -> Contents:
@@ -106,4 +119,5 @@ def read_index(path: str | os.PathLike[str]) -> Contents:
         figure = Figure(one.canvas, one.frame, one.on_light)
         graph = BlobGraph(one.nodes, one.node_contents, one.root_content, figure, one.size)
         shapes.append(Shape(graph, one.preview))
-    return tuple(views), tuple(shapes), stored.front_end.band_weights
+    calibration = Calibration(**dict(stored.calibration)) if stored.calibration else None
+    return tuple(views), tuple(shapes), stored.front_end.band_weights, calibration

@@ -77,6 +77,17 @@ def recognize(
     queries: Annotated[str, typer.Argument(metavar="QUERIES", help="A folder, or one image.")],
     output: Output,
     masks: Masks = None,
+    detections: Annotated[
+        str | None,
+        typer.Option(
+            metavar="PATH",
+            help="The OUT of mine or detect on QUERIES, or a COCO file: ask about each object.",
+        ),
+    ] = None,
+    min_score: Annotated[
+        float | None,
+        typer.Option(help="Under this score an object is unknown. Default: the gallery's own."),
+    ] = None,
     method: Annotated[
         str, typer.Option(metavar="NAME", help="aligned; or dag, the paper's matcher.")
     ] = "aligned",
@@ -103,6 +114,8 @@ def recognize(
             masks=masks,
             method=method,
             top=top,
+            detections=detections,
+            min_score=min_score,
             alpha=alpha,
             beta=beta,
             gamma=gamma,

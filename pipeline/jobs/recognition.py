@@ -14,19 +14,22 @@ from partgraph.core import shape
 from partgraph.core.errors import InputError
 from partgraph.core.shape.graph import EVEN_BANDS
 from partgraph.core.shape.views import View
+from partgraph.data.inputs.listing import Inputs
 from partgraph.data.recognition.results import Recognition, Recognitions, write_recognitions
 from partgraph.data.recognition.shapes import Shape
+from partgraph.data.store.archive import digest
 from partgraph.pipeline.engine.artifacts import Compute, PerItem, Publish, require_readable
 from partgraph.pipeline.engine.flow import Run
 from partgraph.pipeline.engine.job import Job
 from partgraph.pipeline.engine.running import execute
-from partgraph.pipeline.engine.settings import Images
+from partgraph.pipeline.engine.settings import Images, Location
 from partgraph.pipeline.jobs import galleries
 from partgraph.stages.batches import Held
+from partgraph.stages.detections import Crop, detection_items, read_crop
 from partgraph.stages.index import TOP, Index, load_index
 from partgraph.stages.methods import Method
 from partgraph.stages.recognize import Ranking, gather, rank
-from partgraph.stages.shapes import extract_query
+from partgraph.stages.shapes import Query, Reader, extract_query
 
 __all__ = [
     "Index",
@@ -75,6 +78,8 @@ class IndexJob(Job):
             lines = [
                 f"Indexed {_count(len(result), 'view')} of {_count(len(result.objects), 'object')}."
             ]
+            if result.threshold:
+                lines.append(f"A query that scores under {result.threshold:.3f} will be unknown.")
             if gallery.unlisted:
                 lines.append(f"Left out {_count(gallery.unlisted, 'image')} with no label.")
             return lines
@@ -106,24 +111,27 @@ class RecognizeJob(MatchingJob):
     index: Images
     queries: Images
     masks: Images = None
+    detections: Location | None = None
     method: str = "aligned"
     top: int = Field(TOP, ge=1)
+    min_score: float | None = Field(None, ge=0, le=1)
 
     def plan(self, run: Run) -> Publish[Recognitions]:
         [method] = self.methods_named([self.method])
         loaded, gallery, stored = self._index(run)
-        inputs = galleries.scan_images(run, self.queries, self.masks)
-        inputs = galleries.with_masks(inputs, self.masks)
-        extract = partial(extract_query, loaded.band_weights)
+        inputs, crops = self._queries(run)
+        read: Reader = partial(read_crop, crops) if crops else Query.read
+        extract = partial(extract_query, read, loaded.band_weights)
         uses = {**galleries.EXTRACTION, "band_weights": loaded.band_weights}
         shapes: PerItem[Shape] = PerItem(run, "extract", Shape, inputs, extract, uses)
         uses = {"version": shape.VERSION, "index": stored, "method": method, "top": self.top}
-        match = partial(rank, gallery, method, self.top)
+        match = partial(rank, gallery, method, self.top, read)
         found: PerItem[Ranking] = PerItem(run, "recognize", Ranking, inputs, match, uses, [shapes])
 
         def collect() -> Recognitions:
             require_readable(shapes)
-            return gather(loaded, shapes.values(), found.values())
+            min_score = loaded.threshold_for(method, self.min_score)
+            return gather(loaded, shapes.values(), found.values(), crops, min_score)
 
         def write(results: Recognitions, folder: Path) -> list[str]:
             from partgraph.data.report.recognition import recognition_report
@@ -134,7 +142,20 @@ class RecognizeJob(MatchingJob):
             return _summary(results)
 
         files = "recognition.json", "report.html"
-        return Publish(run, files, {"matches": found}, collect, write)
+        said = [
+            (name, crop.detection.category, crop.detection.score) for name, crop in crops.items()
+        ]
+        uses = {"matches": found, "queries": inputs.fingerprint, "detections": digest(said)}
+        return Publish(run, files, uses, collect, write)
+
+    def _queries(self, run: Run) -> tuple[Inputs, dict[str, Crop]]:
+        """The images; or else an item for each detection in them, and each such item's crop."""
+        if self.detections and self.masks is not None:
+            raise InputError("Give masks or detections, not both: detections bring their own.")
+        images = galleries.scan_images(run, self.queries, self.masks)
+        if self.detections:
+            return detection_items(images, self.detections)
+        return galleries.with_masks(images, self.masks), {}
 
     def _index(self, run: Run) -> tuple[Index, Callable[[], Index], Any]:
         """The index, how a worker gets it, and what stands for it in a key."""
@@ -157,10 +178,16 @@ def _count(number: int, noun: str) -> str:
 
 
 def _summary(results: Recognitions) -> list[str]:
-    found = Counter(result.best.object for result in results if result.best)
+    found = Counter(result.object for result in results if result.object is not None)
+    noun = "detection" if results[0].detection else "image"
     listed = [f"{name} ({count:,})" for name, count in found.most_common(5)]
     listed += [f"and {len(found) - 5:,} more"] * (len(found) > 5)
-    lines = [f"Matched {_count(found.total(), 'image')}: {', '.join(listed)}."] if found else []
+    lines = [f"Matched {_count(found.total(), noun)}: {', '.join(listed)}."] if found else []
+    if unknown := sum(bool(result.matches) for result in results) - found.total():
+        lines.append(
+            f"Unknown: {_count(unknown, noun)}, with no score of {results[0].min_score:.3f}. "
+            "--min-score sets that."
+        )
     blank = [result for result in results if not result.matches]
     if blank:
         others = f" and {len(blank) - 1:,} more" * (len(blank) > 1)
@@ -210,8 +237,10 @@ def recognize(
     output: Place = None,
     *,
     masks: Any = None,
+    detections: Place = None,
     method: str = "aligned",
     top: int = TOP,
+    min_score: float | None = None,
     alpha: float | None = None,
     beta: float | None = None,
     gamma: float | None = None,
@@ -227,8 +256,11 @@ def recognize(
         queries: A folder, a file, an array, or a list or dictionary of paths or arrays.
         output: Where to write recognition.json and a report, if anywhere.
         masks: A folder, or arrays that go with images in memory.
+        detections: The output folder of `mine` or `detect` on the queries, or any COCO file. Each
+            object in it is then a query.
         method: "aligned"; or "dag", the paper's, which takes `alpha`, `beta` and `gamma`.
         top: How many views to return for each query.
+        min_score: Under it a query's object is unknown. By default, `Index.threshold`.
     """
     job = RecognizeJob.of(
         index=index,
@@ -237,6 +269,8 @@ def recognize(
         masks=masks,
         method=method,
         top=top,
+        detections=detections,
+        min_score=min_score,
         alpha=alpha,
         beta=beta,
         gamma=gamma,
@@ -244,10 +278,10 @@ def recognize(
         workers=workers,
         scheduler=scheduler,
     )
-    if isinstance(index, Index) and galleries.is_one_image(queries) and not (output or cache):
+    direct = not (output or cache or detections)
+    if isinstance(index, Index) and galleries.is_one_image(queries) and direct:
         [chosen] = job.methods_named([method])
-        return Recognitions(
-            (replace(index.recognize(queries, masks, top=top, method=chosen), file="0"),)
-        )
+        one = index.recognize(queries, masks, top=top, method=chosen, min_score=job.min_score)
+        return Recognitions((replace(one, file="0"),))
     result: Recognitions = execute(job, progress).result
     return result

@@ -52,8 +52,6 @@ class EvaluateRecognitionJob(MatchingJob):
         for method in methods:
             for name, inputs in queries.items():
                 protocol = PROTOCOLS[name]
-                if method.name == "hog" and protocol.deleted:  # It has no graph to lose.
-                    continue
                 uses = {"index": gallery.index, "method": method, "protocol": protocol}
                 function = partial(ask, gallery.index.ref, method, protocol)
                 trials[method.name, name] = PerItem(

@@ -206,9 +206,13 @@ def test_a_classifier_that_breaks_its_schema_is_refused_with_the_cause(tmp_path,
         models.load_model(bad)
 
 
-def test_an_index_of_format_1_opens_whole_and_saves_as_it_loaded(tmp_path):
+def test_indexes_of_formats_1_and_2_open_whole_and_save_as_they_loaded(tmp_path):
     old, contents = stored(FIXTURES / "index-1.zarr"), indexes.read_index(FIXTURES / "index-1.zarr")
-    views, shapes, weights = contents
+    views, shapes, weights, calibration = contents
+    assert calibration is None
+    assert archive.digest(indexes.read_index(FIXTURES / "index-2.zarr")) == archive.digest(contents)
+    for shape in old["shapes"]:
+        assert not shape["graph"].pop("deleted").size
     assert archive.digest(views, weights) == archive.digest(old["views"], old["band_weights"])
     assert archive.digest([asdict(shape) for shape in shapes]) == archive.digest(old["shapes"])
     indexes.write_index(tmp_path / "again", *contents)

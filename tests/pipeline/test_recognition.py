@@ -197,7 +197,7 @@ def test_evaluation_writes_tables_and_pictures(indexed, gallery, tmp_path, cli):
     )
     assert status == 0 and "deleted-50" in said
     trials = {(t["method"], t["protocol"]): t for t in read(out / "evaluation.json")["trials"]}
-    assert len(trials) == 5 * 11 - 5
+    assert len(trials) == 5 * 11
     assert trials["aligned", "turned"]["confusion"] == [[8, 0], [0, 4]]
     assert trials["aligned", "turned"]["pose"] == 1 > trials["hog", "turned"]["pose"]
     assert [trials["dag", name]["queries"] for name in ("eight-views", "object-out")] == [6, 8]

@@ -106,24 +106,10 @@ def test_parts_alone_shortlist_the_right_view():
         assert np.degrees(np.arctan2(fits[0, 1, 0], fits[0, 0, 0])) == pytest.approx(130, abs=10)
 
 
-def test_what_lay_under_deleted_nodes_is_not_used():
-    rest = delete_subgraphs(creatures()[0], 0.5, np.random.default_rng(0))
-    shares = verify.regions(rest)
-    known = verify.known_cells(shares).astype(np.uint8).repeat(2, 0).repeat(2, 1)
-    gone = cv2.dilate(known, np.ones((7, 7))) == 0
-    canvas = rest.figure.canvas.copy()
-    canvas[gone] = canvas[gone][:, [1, 2, 0, 3]] // np.array([1, 1, 1, 2])
-    other = replace(rest, figure=replace(rest.figure, canvas=canvas))
-    same = transforms(np.ones(1), np.zeros(1))
-    assert not np.allclose(other.mixing, rest.mixing), "the change must alter the exposure"
-    costs = [verify.compare(query, shares, creatures()[1:2], same)[0] for query in (rest, other)]
-    assert costs[0] == pytest.approx(costs[1])
-
-
 def test_alignment_undoes_a_rough_proposal():
     sketch = contents.sketch(creatures()[2].figure.canvas)
     rough = transforms(np.array([1.1 * np.exp(0.15j)]), np.array([2 - 1.5j]))
-    [fit] = align.refine(sketch, np.ones((32, 32), bool), sketch[None], rough)
+    [fit] = align.refine(sketch, sketch[None], rough)
     np.testing.assert_allclose(fit, np.eye(2, 3), atol=0.05)
 
 
@@ -159,7 +145,7 @@ def test_comparison_agrees_with_a_plain_version():
         ]
         groups.append(np.cbrt(np.min(costs, axis=0)).mean() ** 3)
     expected = groups[1] * groups[0] / (groups[0] + verify.OTHER_COLOUR)
-    [cost], _ = verify.compare(query, shares, [view], transforms(np.ones(1), np.zeros(1)))
+    [cost], _ = verify.compare(query, [view], transforms(np.ones(1), np.zeros(1)))
     assert cost == pytest.approx(expected, rel=1e-3)
 
 

@@ -1,5 +1,3 @@
-from dataclasses import replace
-
 import numpy as np
 import plain_dag
 import pytest
@@ -9,6 +7,7 @@ from shapes import creature, creatures, graph_of, moved, node, random_graph
 from partgraph.core.baselines.recognition import EmdRecognizer, HogRecognizer, SiddiqiRecognizer
 from partgraph.core.errors import InputError
 from partgraph.core.shape import signatures, structure
+from partgraph.core.shape.contents import root_content
 from partgraph.core.shape.dag import DagRecognizer
 from partgraph.core.shape.perturb import delete_subgraphs
 
@@ -134,7 +133,15 @@ def test_hog_finds_upright_views():
 def test_deletion_takes_whole_subgraphs_and_exactly_its_share(share):
     for seed, graph in enumerate(creatures()):
         rest = delete_subgraphs(graph, share, np.random.default_rng(seed))
-        assert len(rest.deleted) == int(share * len(graph)) == len(graph) - len(rest)
-        both = replace(rest, nodes=np.concatenate([rest.nodes, rest.deleted]))
-        assert not both.edges[len(rest) : -1, : len(rest)].any()
-        assert not rest.root.any()
+        kept = (graph.nodes[:, None] == rest.nodes).all(axis=2).any(axis=1)
+        assert (~kept).sum() == int(share * len(graph)) == len(graph) - len(rest)
+        assert not graph.edges[:-1, :-1][~kept][:, kept].any()
+
+
+def test_deletion_erases_the_canvas_under_the_deleted_nodes_alone():
+    graph = creatures()[0]
+    rest = delete_subgraphs(graph, 0.5, np.random.default_rng(0))
+    before, after = graph.figure.canvas, rest.figure.canvas
+    changed = (before != after).any(axis=2)
+    assert not after[changed].any() and 0.1 < changed.sum() / before.any(axis=2).sum() < 0.9
+    np.testing.assert_array_equal(rest.root, root_content(after))
