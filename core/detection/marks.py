@@ -28,7 +28,7 @@ def with_marks(found: Sequence[Detection], marks: AnnotationSet, model: Model) -
     for mark in (one for one in marks.objects if one.nodes is None):
         on_it = _on(mark, others)
         own = np.flatnonzero(on_it & (names == mark.category))
-        labels.append(_label(mark, found[own[0]] if len(own) else None, classes[mark.category]))
+        labels.append(_label(mark, found[own[0]] if len(own) else None, classes.get(mark.category)))
         left &= boxes.overlaps(np.array([labels[-1].box]), others)[0] <= SAME_OBJECT
     for mark in marks.rejected:
         left &= ~(_on(mark, others) & ((names == mark.category) | (not mark.category)))
@@ -46,17 +46,21 @@ def _on(mark: Annotation, others: Array) -> Array:
     return np.asarray(inside.all(axis=1))
 
 
-def _label(mark: Annotation, match: Detection | None, model: ClassModel) -> Detection:
-    drawn = np.full((model.point_count, 2), np.nan) if mark.points is None else mark.points
+def _label(mark: Annotation, match: Detection | None, model: ClassModel | None) -> Detection:
+    blank = unmatched(model or mark.category, (0, 0, 0, 0), 1.0)
+    drawn = np.full((len(blank.points), 2), np.nan) if mark.points is None else mark.points
     placed = np.isfinite(drawn).all(axis=1)
     box = mark.box or (match.box if match else boxes.extent(drawn[placed], 1))
     points = np.column_stack([np.nan_to_num(drawn), VISIBLE * placed])
-    label = match or unmatched(model, box, 1.0)
-    return replace(label, box=box, score=1.0, points=points, source="user")
+    return replace(match or blank, box=box, score=1.0, points=points, source="user")
 
 
-def unmatched(model: ClassModel, box: Box, score: float) -> Detection:
-    """A box of this class, with none of its points and parts placed."""
-    points, parts = np.zeros((model.point_count, 3)), np.zeros((model.part_count, 3))
-    nodes = np.full(model.part_count, DUMMY)
-    return Detection(box, score, points, parts, nodes, 0.0, category=model.name)
+def unmatched(model: ClassModel | str, box: Box, score: float) -> Detection:
+    """A box with none of its points and parts placed. A class that is only a name has none."""
+    name, points, parts = (
+        (model, 0, 0)
+        if isinstance(model, str)
+        else (model.name, model.point_count, model.part_count)
+    )
+    places = np.zeros((points, 3)), np.zeros((parts, 3))
+    return Detection(box, score, *places, np.full(parts, DUMMY), 0.0, category=name)

@@ -37,6 +37,7 @@ class Run:
         tasks: All that the job planned, each after those it needs.
         facts: More entries for run.json, which a job's `write` may add.
         report: Makes report.html, once the other results are safe. A job's `write` may set it.
+        draft: Shows labels while the run goes on, for a caller that waits. `mine` may call it.
         retries: Whether items that earlier runs could not read are tried again.
         tried: The items that this run has tried, by the place of their task.
         error: What stopped the run. It is kept from Luigi, which would only log it.
@@ -56,6 +57,7 @@ class Run:
         self.scans: list[Inputs] = []
         self.facts: dict[str, Any] = {}
         self.report: Callable[[], bytes] | None = None
+        self.draft: Callable[..., None] | None = None
         self.retries = retries
         self.tried: dict[str, set[str]] = {}
         self._scanned: list[Inputs] = []

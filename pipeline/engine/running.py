@@ -1,7 +1,7 @@
 """Executing a job: connect, plan, take the output folder's turn, let Luigi run, and record."""
 
 import contextlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -46,9 +46,15 @@ class Outcome:
     files: list[Path]
 
 
-def execute(job: Job, progress: bool | Progress = False, load: bool = True) -> Outcome:
+def execute(
+    job: Job,
+    progress: bool | Progress = False,
+    load: bool = True,
+    draft: Callable[..., None] | None = None,
+) -> Outcome:
     """Bring a job's results up to date, computing only what the cache lacks."""
     run = Run(job, choose(progress), retries=True)
+    run.draft = draft
     try:
         with _resources(run):
             final = job.plan(run)

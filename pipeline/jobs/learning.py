@@ -215,6 +215,7 @@ class ModelTasks:
 
     Args:
         category: The name of the class that the miner chooses, if nothing is marked.
+        on_classified: Called with a new classifier, before any pattern is mined.
         options: `uniform` and `lenient`, as `Start` has them.
     """
 
@@ -225,11 +226,12 @@ class ModelTasks:
         settings: Mining,
         negatives: Sample | None = None,
         category: str = DEFAULT_CATEGORY,
+        on_classified: Callable[[Classified], None] | None = None,
         **options: bool,
     ) -> None:
         self._marks = {name: marks.of(name) for name in marks.categories or [category]}
         self._object_size = object_size(marks) if sample.extraction.proposals else None
-        self._classified = task = _classify(sample, marks, settings, negatives)
+        self._classified = task = _classify(sample, marks, settings, negatives, on_classified)
         self.classes = {
             name: ClassTasks(
                 Start(sample, _unnamed(own), settings, (task, index) if task else None, **options),
@@ -269,7 +271,11 @@ class ModelTasks:
 
 
 def _classify(
-    sample: Sample, marks: AnnotationSet, settings: Mining, negatives: Sample | None
+    sample: Sample,
+    marks: AnnotationSet,
+    settings: Mining,
+    negatives: Sample | None,
+    then: Callable[[Classified], None] | None,
 ) -> Compute[Classified] | None:
     """The classify task, if there are proposals. Classes go by number, so a new name is free."""
     if sample.extraction.proposals is None:
@@ -290,7 +296,10 @@ def _classify(
 
     def classify() -> Classified:
         absent = negatives.scenes() if negatives else None
-        return detection.classify(sample.scenes(least=2), marks, rounds, settings.sample, absent)
+        found = detection.classify(sample.scenes(least=2), marks, rounds, settings.sample, absent)
+        if then:
+            then(found)
+        return found
 
     uses: dict[str, Any] = {"examples": marks, "iterations": rounds, "sample": settings.sample}
     uses |= {**sample.ingredients(), "negatives": negatives and negatives.digests}

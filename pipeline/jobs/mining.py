@@ -4,6 +4,7 @@ import dataclasses
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any, Self
 
@@ -22,6 +23,7 @@ from partgraph.pipeline.engine.flow import Run
 from partgraph.pipeline.engine.running import execute
 from partgraph.pipeline.engine.settings import Images, Location, Locations, explain
 from partgraph.pipeline.jobs import labelling, marks, masking, publishing
+from partgraph.pipeline.jobs.drafting import show_draft
 from partgraph.pipeline.jobs.extraction import Extraction, uses_proposals
 from partgraph.pipeline.jobs.labelling import LabelJob
 from partgraph.pipeline.jobs.learning import ModelTasks, Sample
@@ -94,7 +96,8 @@ class MineJob(LabelJob):
             negatives = Sample(absent, others.distinct, settings.sample)
         category, chosen = self.category or DEFAULT_CATEGORY, not examples.annotations.objects
         boxed = examples.annotations.without_masks()
-        tasks = ModelTasks(sample, boxed, settings, negatives, category)
+        draft = run.draft and partial(show_draft, run.draft, extraction, boxed, self.min_score)
+        tasks = ModelTasks(sample, boxed, settings, negatives, category, draft)
         model = tasks.model
         found = labelling.detect_in(extraction, model.ref, model)
         segment = self.segments(any(one.is_outlined for one in examples.annotations.objects))
