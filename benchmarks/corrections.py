@@ -4,7 +4,8 @@
 
 rounds     From one.json, three rounds each give the truth for three more images: the least
            certain, or random ones. All rounds are scored on the images that are never marked.
-update     The time to mine again after each round, in a process that stays, as `pick` has.
+update     The time to mine again after each round, in a process that stays, as `pick` has:
+           until the page shows the draft's boxes, and until all results are written.
 stability  The share of labels that survive when a tenth more images join the folder.
 """
 
@@ -15,18 +16,23 @@ import time
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 from scenes import ONE, SETS, cell, folder_of
 from tables import Options, command_line, main, table
 
 from partgraph.data.annotations.changes import count_changes
+from partgraph.data.annotations.labels import Labels
 from partgraph.data.annotations.truth import read_truth
 from partgraph.pipeline import mine
+from partgraph.pipeline.engine.running import execute
+from partgraph.pipeline.jobs.mining import MineJob
 from partgraph.pipeline.results import Result
 from partgraph.stages.evaluate_scenes import score
 
 ROUNDS, IMAGES = 3, 3
+UNMARKED_STAGES = "extract", "propose", "keypoints"
 
 
 def write_marks(folder: Path, corrected: Sequence[str], file: Path) -> set[str]:
@@ -41,24 +47,42 @@ def write_marks(folder: Path, corrected: Sequence[str], file: Path) -> set[str]:
     return {image["file_name"] for image in images}
 
 
+class Round(NamedTuple):
+    result: Result
+    seconds: float
+    draft: Labels
+    to_draft: float
+
+
+def timed(**settings: object) -> Round:
+    """`mine`, as the page's Update runs it. A classifier from the cache gives no draft."""
+    began, drafts = time.perf_counter(), []
+
+    def show(labels: Labels, *_: object) -> None:
+        drafts.append((labels, time.perf_counter() - began))
+
+    result = execute(MineJob.of(**settings), draft=show).result
+    seconds = time.perf_counter() - began
+    return Round(result, seconds, *(drafts[0] if drafts else (result.labels, seconds)))
+
+
 def simulate(
     options: Options, name: str, seed: int | None, **settings: object
-) -> tuple[list[Result], list[float], set[str]]:
-    """Each round's result and seconds, and the marked images. With a seed, those are random."""
-    folder, results, seconds = folder_of(options, name), [], []
+) -> tuple[list[Round], set[str]]:
+    """The rounds, and the marked images. With a seed, those are random."""
+    folder, done = folder_of(options, name), []
     corrected: list[str] = []
     settings = {"cache": options.cache, "workers": options.workers, **settings}
     with tempfile.TemporaryDirectory() as temporary:
         file = Path(temporary, "marks.json")
         for _ in range(ROUNDS + 1):
-            marked, began = write_marks(folder, corrected, file), time.perf_counter()
-            results.append(mine(folder / "images", annotation=file, **settings))
-            seconds.append(time.perf_counter() - began)
-            order = list(results[-1].reasons)
+            marked = write_marks(folder, corrected, file)
+            done.append(timed(input=folder / "images", annotation=file, **settings))
+            order = list(done[-1].result.reasons)
             if seed is not None:
                 order = np.random.default_rng([seed, len(corrected)]).permutation(sorted(order))
             corrected += list(order[:IMAGES])
-    return results, seconds, marked
+    return done, marked
 
 
 def figures(options: Options, name: str, result: Result, marked: set[str]) -> dict[str, float]:
@@ -72,7 +96,8 @@ def rounds(options: Options) -> None:
     for title, seed in {"least certain": None, "random": 0}.items():
         curves = []
         for name in options.sets:
-            results, _, marked = simulate(options, name, seed, min_score=0)
+            done, marked = simulate(options, name, seed, min_score=0)
+            results = [one.result for one in done]
             scores = [figures(options, name, result, marked) for result in results]
             curves.append([one["ap50"] for one in scores])
             if seed is None:
@@ -89,18 +114,21 @@ def rounds(options: Options) -> None:
 
 
 def update(options: Options) -> None:
-    """With a new OUT and cache for each set, so that only the networks' outputs are reused."""
+    """With a new OUT and cache for each set, so that only what needs no marks is reused."""
     rows = []
     for name in options.sets:
         with tempfile.TemporaryDirectory() as temporary:
             cache = Path(temporary, "cache")
-            for stage in filter(Path.exists, (options.cache / s for s in ("extract", "propose"))):
+            for stage in filter(Path.exists, (options.cache / s for s in UNMARKED_STAGES)):
                 shutil.copytree(stage, cache / stage.name)
-            results, seconds, _ = simulate(
-                options, name, None, cache=cache, output=Path(temporary, "out")
-            )
-        rows.append([name, str(len(results[0])), cell(seconds[1:], ".1f")])
-    table(["set", "images", "seconds, by round"], rows)
+            later = simulate(options, name, None, cache=cache, output=Path(temporary, "out"))[0][1:]
+        shown = sum(sum(one.draft.counts().values()) for one in later)
+        kept = sum(count_changes(one.draft, one.result.labels)["kept"] for one in later)
+        times = np.transpose([(one.to_draft, one.seconds) for one in later])
+        rows.append(
+            [name, str(len(later[0].result)), *(cell(t, ".1f") for t in times), kept / shown]
+        )
+    table(["set", "images", "seconds to the draft", "to the results", "of the draft stands"], rows)
 
 
 def stability(options: Options) -> None:

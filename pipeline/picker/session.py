@@ -3,6 +3,7 @@
 import threading
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -91,11 +92,11 @@ class Session:
             return revisions
 
     def update(self, progress: Progress) -> list[str]:
-        """Mine again, and take up the results."""
+        """Mine again, and take up the draft and then the results."""
         self.file.restore()
         revision, job = self.file.current()[1], self.job()
-        outcome = execute(job, progress)
         folder = Path(job.output or "")
+        outcome = execute(job, progress, draft=partial(self._show_draft, folder))
         unchanged = self.file.current()[1] == revision
         self._show(folder, outcome.result.labels, exporting.load_record(folder))
         self._mined_revision = self.file.revision if unchanged else revision
@@ -149,6 +150,18 @@ class Session:
 
     def _import(self, others: AnnotationSet) -> None:
         self.file.change(lambda marks: importing.with_imported(marks, others, self.pictures.size))
+
+    def _show_draft(
+        self, folder: Path, labels: Labels, threshold: float, reasons: dict[str, str]
+    ) -> None:
+        """It is only shown: exports wait for the results. A class renamed since is left out."""
+        marks = self.file.current()[0]
+        names = {one.name for one in marks.classes.values()}
+        labels = replace(labels, categories=tuple(o for o in labels.categories if o.name in names))
+        ranking = [{"file": name, "reason": reason} for name, reason in reasons.items()]
+        record = {"threshold": threshold, "least_certain": ranking}
+        self.review = Review(folder, labels, record, self.inputs, marks)
+        self.round += 1
 
     def _show(self, folder: Path, labels: Labels, record: dict[str, Any]) -> None:
         def with_classes(marks: MarkSet) -> MarkSet:

@@ -6,7 +6,7 @@ import { isOpen, rank, setThreshold, show, showAgain } from "./navigation.js";
 import { flush, outbox } from "./outbox.js";
 import { changed, hasResults, state } from "./state.js";
 
-const COUNTED_STAGES = { extract: "Reading the images", propose: "Looking for objects", detect: "Labelling the images" };
+const COUNTED_STAGES = { extract: "Reading the images", propose: "Looking for objects", keypoints: "Finding keypoints", detect: "Labelling the images" };
 const OTHER_STAGES = { detect: "Writing the results", export: "Writing the export" };
 
 let status = { work: { state: "idle" }, stale: false }, reported = null, started = null;

@@ -5,10 +5,12 @@ import shlex
 import shutil
 import threading
 
+import cards
 import numpy as np
 import planted
 import pytest
 from picking import edit, new_class, saved_marks, session, shape, write_photos, write_run
+from PIL import Image
 from samples import labels_for, several_classes
 
 from partgraph.core.errors import InputError, PartgraphError
@@ -298,3 +300,26 @@ def test_work_can_be_stopped_and_a_failure_is_explained():
     planted.wait_until(lambda: not worker.running)
     assert (worker.status["state"], worker.status["lines"]) == ("failed", ["No such luck."])
     worker.retire()
+
+
+def test_update_shows_the_boxes_before_any_pattern_is_mined_and_they_stand(tmp_path):
+    tables, photos = [cards.table(seed) for seed in range(4)], tmp_path / "photos"
+    photos.mkdir()
+    for number, table in enumerate(tables):
+        Image.fromarray(table.pixels).save(photos / f"{number}.png", compress_level=1)
+    opened, shown = session(photos, iterations=1), []
+    marks = [shape("0.png", one.category, one.box, one.category) for one in tables[0].cards[:2]]
+    edit(opened, new_class("lemon"), new_class("plum"), *marks)
+
+    def on_page():
+        return [{one.key for one in opened.review.suggestions(name)} for name in opened.names]
+
+    class Watcher(Progress):
+        def update(self, label, done, total):
+            if label == "mine" and not shown:
+                shown.extend([on_page(), opened.stale, len(opened.review.ranking())])
+
+    with cards.stand_in_networks():
+        opened.update(Watcher())
+    assert shown == [on_page(), True, 4] and not opened.stale
+    assert [len(found) for found in on_page()] == [1, 3, 3, 3]
