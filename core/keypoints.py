@@ -15,7 +15,7 @@ from partgraph.core.features.common import working_grey
 from partgraph.core.picture import Picture
 
 VERSION = 1
-"""Part of the cache key; raise it when `extract` changes its result."""
+"""Part of the cache key; raise it when `extract` changes its result. Models hold keypoints too."""
 
 SIDE, MAX_KEYPOINTS = 640, 2000
 """The longer side at which a window's keypoints are found, and their number. Time is in proportion
