@@ -26,7 +26,7 @@ LARGEST_DUMMY = 1e9
 TIE = 0.1
 """Nodes fit a part equally well if their unary penalties differ by this share of the dummy's."""
 
-MAX_ANCHORS_A_NODE, ANCHORS_A_START, MAX_STARTS = 4, 8, 64
+MAX_ANCHORS_A_NODE, ANCHORS_A_START, MAX_STARTS = 4, 2, 256
 """Bound the effort among ties. Even if all nodes tie, some anchor is right 98 times in 100."""
 
 

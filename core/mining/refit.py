@@ -27,17 +27,18 @@ def oriented(pattern: Pattern, parts: Array, attributes: Array) -> Array:
 def estimate_attributes(pattern: Pattern, evidence: Evidence) -> Pattern:
     """Eq. 3: each attribute becomes its mean over the graphs where it is matched."""
     graphs, assignments, shares = evidence.graphs, evidence.assignments, evidence.shares
-    # A trace of the old value keeps an attribute that no graph matches.
-    trace = np.float32(1e-9)
-    unary, edges = pattern.unary * trace, pattern.pairwise * trace
+    # Means of the differences leave an exact attribute exact, and its ties as they were.
+    unary, edges = np.zeros_like(pattern.unary), np.zeros_like(pattern.pairwise)
     for graph, assignment, share in zip(graphs, assignments, shares.tolist(), strict=True):
         parts = np.flatnonzero(assignment != DUMMY)
-        nodes = assignment[parts]
-        unary[parts] += share * oriented(pattern, parts, graph.attributes(nodes))
-        edges[parts[:, None], parts] += share * pairwise(graph, nodes)
+        nodes, pairs = assignment[parts], (parts[:, None], parts)
+        own = oriented(pattern, parts, graph.attributes(nodes))
+        unary[parts] += share * (own - pattern.unary[parts])
+        edges[pairs] += share * (pairwise(graph, nodes) - pattern.pairwise[pairs])
     found = (assignments != DUMMY).astype(np.float32)
-    totals = ((found.T * shares) @ found + trace).astype(np.float32)
-    unary, edges = unary / totals.diagonal()[:, None], edges / totals[:, :, None]
+    totals = np.maximum((found.T * shares) @ found, 1e-9).astype(np.float32)
+    unary = pattern.unary + unary / totals.diagonal()[:, None]
+    edges = pattern.pairwise + edges / totals[:, :, None]
     return replace(pattern, unary=unary, pairwise=edges)
 
 
