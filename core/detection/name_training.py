@@ -46,9 +46,7 @@ class NameTraining:
         prints = _within_budget(prints, kinds)
         agreeing = _among(prints)
         shared = (agreeing >= settings.half_agreement) & (numbers != numbers[:, None])
-        plain = np.bincount(kinds, [len(one) > 0 for one in prints]) >= MARKS_WITHOUT_PRINT
-        plain[kinds[shared.any(axis=1)]] = False
-        kept = ~plain[kinds]
+        kept = _printed(kinds, np.array([len(one) > 0 for one in prints]), shared.any(axis=1))
         agreeing *= np.outer(kept, kept)
 
         counts = np.array([len(one) for one in prints]) * kept
@@ -83,6 +81,16 @@ def _marks(images: Sequence[TrainingImage], classes: int) -> tuple[Array, Array,
     own = np.eye(classes, dtype=np.float32)
     targets = np.vstack([own, (1 - own) / (classes - 1)])
     return np.array(numbers)[rows], np.array(drawn)[rows], targets[np.array(kinds)[rows]]
+
+
+def _printed(kinds: Array, compared: Array, shared: Array) -> Array:
+    """(M,) whether each mark's class may have prints. One with few marks goes by the others.
+
+    Keypoints take a share of a mark's vote, which would weaken rare classes among plain ones.
+    """
+    printed = np.bincount(kinds, shared) > 0
+    plain = ~printed & (np.bincount(kinds, compared) >= MARKS_WITHOUT_PRINT)
+    return np.asarray((~plain if printed.any() or not plain.any() else printed)[kinds])
 
 
 def _within_budget(prints: Sequence[Keypoints], kinds: Array) -> list[Keypoints]:

@@ -61,3 +61,4 @@ def test_only_a_class_whose_marks_share_a_print_keeps_its_keypoints():
     alike = [image(1, 1, k // 2) for k in range(MARKS_WITHOUT_PRINT)]
     counts = NameTraining(plain + alike, 2).namer.counts
     assert counts.tolist() == [0] * len(plain) + [40] * len(alike)
+    assert not NameTraining([*plain, image(1, 1, 0)], 2).namer.counts.any()
