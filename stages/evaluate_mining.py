@@ -26,7 +26,7 @@ from partgraph.data.inputs.images import decode_mask
 from partgraph.data.inputs.items import Item
 from partgraph.data.inputs.sources import Source, pictures
 
-VERSION = 1
+VERSION = 2
 FILES = ("evaluation.json", "results", "report.html")
 RATIO_IMAGES = 12
 """Without negatives, the energy ratio comes from this many tested images."""
@@ -260,11 +260,16 @@ def _presence(
             partial(_cut_out, model.classes[0].pattern, taken), range(count)
         )
         return {"energy_ratio": metrics.energy_ratio(*energies)}
-    best = np.array([each[0].energy if each else np.nan for each in found])
+    best = np.array(collection.map(partial(_energy, model.classes[0].pattern), range(len(cases))))
     labelled = [bool(each) and each[0].score >= model.threshold for each in found]
     precision, recall = metrics.precision_recall(labelled, present)
     ratio = metrics.energy_ratio(best[present], best[~present])
     return {"energy_ratio": ratio, "precision": precision, "recall": recall}
+
+
+def _energy(pattern: Pattern, scene: Scene) -> float:
+    """In the whole graph. A detection's own energy may be that of a crop, or of no match at all."""
+    return solve(pattern, scene.graph, "anchored").energy
 
 
 def _cut_out(

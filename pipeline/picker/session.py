@@ -10,6 +10,7 @@ from typing import Any
 from partgraph.core.annotation import AnnotationSet
 from partgraph.core.errors import InputError
 from partgraph.data.annotations.coco import read_coco
+from partgraph.data.annotations.exports import DataSets
 from partgraph.data.annotations.labels import Labels
 from partgraph.data.files import locations
 from partgraph.data.inputs.listing import scan
@@ -104,8 +105,11 @@ class Session:
         return [*outcome.summary, *skipped]
 
     def export(self, progress: Progress, formats: list[str], min_score: float) -> list[str]:
-        """Export the results, after an update if they lack any marks."""
-        if self.stale:
+        """Export the results, after an update if they lack any marks, or masks that it needs."""
+        masks = not self._job.segment and any(name in DataSets.NEED_MASKS for name in formats)
+        if masks:
+            self._job = self._job.model_copy(update={"segment": True})
+        if masks or self.stale:
             self.update(progress)
         assert self.results is not None
         progress.update("export", 0, 0)
@@ -115,6 +119,9 @@ class Session:
                 self.results, formats, min_score=min_score, input=self._job.input
             )
             lines += [f"{name}: {path}" for name, path in done.paths.items()]
+            if done.val:
+                lines += [f"Images: {len(done.train):,} to train, {len(done.val):,} to validate"]
+            lines += done.warnings
             lines += [f"An edited export is kept as {path}" for path in done.set_aside]
             lines += [f"Unreadable images left out: {len(done.skipped):,}"] * bool(done.skipped)
         return lines

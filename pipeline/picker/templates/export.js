@@ -7,7 +7,7 @@ import { isStale, start } from "./work.js";
 function offerExport() {
   if (!byId("formats").children.length) {
     const choice = (name, more) => element("label", {}, element("input", { type: "checkbox", value: name, ...more }), ` ${name}`);
-    byId("formats").append(choice("coco", { checked: "", disabled: "" }), ...state.session.formats.map((name) => choice(name)));
+    byId("formats").append(choice("detections.json", { checked: "", disabled: "" }), ...state.session.formats.map((name) => choice(name)));
   }
   const own = state.results.threshold, least = Math.max(own, state.threshold);
   const unchecked = state.session.names.filter((_, image) => isOpen(image)).length;

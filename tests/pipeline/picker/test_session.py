@@ -9,6 +9,7 @@ import cards
 import numpy as np
 import planted
 import pytest
+from masking import stand_in_sam
 from picking import edit, new_class, saved_marks, session, shape, write_photos, write_run
 from PIL import Image
 from samples import labels_for, several_classes
@@ -323,3 +324,15 @@ def test_update_shows_the_boxes_before_any_pattern_is_mined_and_they_stand(tmp_p
         opened.update(Watcher())
     assert shown == [on_page(), True, 4] and not opened.stale
     assert [len(found) for found in on_page()] == [1, 3, 3, 3]
+
+
+def test_an_export_of_masks_makes_them_first(scenes, tmp_path):
+    opened = session(scenes, features="sift", iterations=0, mining=planted.QUICK)
+    edit(opened, new_class("duck"), shape("0.png", "1", planted.box(0)))
+    opened.update(Progress())
+    with stand_in_sam():
+        lines = opened.export(Progress(), ["yolo-seg"], 0)
+    labels = [path.read_text().split() for path in tmp_path.glob("out/yolo-seg/labels/*/*.txt")]
+    assert len(labels) == 5 and min(map(len, labels)) > 12
+    assert any("to validate" in line for line in lines)
+    assert "--segment" in command_line(opened.job())
