@@ -7,6 +7,7 @@ import errno
 import os
 import re
 import stat
+import time
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import IO, Any
@@ -17,6 +18,10 @@ from partgraph.core.errors import InputError
 _SCHEME = re.compile(r"([A-Za-z][\w+.-]+::)*[A-Za-z][\w+.-]+://")  # One letter is a drive.
 _WEB = re.compile(r"(?:[\w+.-]+::)*https?://[^?#]*", re.IGNORECASE)
 _FILE_URL = re.compile(r"file://(?:localhost(?=/))?(?:/(?=[A-Z]:))?(.*)", re.IGNORECASE | re.DOTALL)
+
+SETTLED_SECONDS = 3.0
+"""File systems count time in steps of up to two seconds. A file that changed more recently than
+this could change again within the step, and so gets no stamp."""
 
 
 def is_url(location: str) -> bool:
@@ -101,11 +106,13 @@ class Listing:
 
     Attributes:
         sizes: Of the files. A broken link counts as an empty one: reading it will say so.
+        stamps: For some files, a text that changes whenever the content does.
         special: Pipes, sockets and devices, which may never end if they are read.
         unreadable: Why some folders could not be entered, or links followed.
     """
 
     sizes: dict[str, int] = field(default_factory=dict)
+    stamps: dict[str, str] = field(default_factory=dict)
     special: list[str] = field(default_factory=list)
     unreadable: dict[str, OSError] = field(default_factory=dict)
 
@@ -119,12 +126,13 @@ def list_folder(folder: str, ignore: Callable[[str], bool] = lambda path: False)
         return _walk(folder, ignore)
     system, root = filesystem(folder)
     prefix = root.rstrip("/") + "/"
-    sizes = {
-        path.removeprefix(prefix): info["size"]
+    files = {
+        path.removeprefix(prefix): info
         for path, info in sorted(system.find(root, detail=True).items())
         if path.startswith(prefix) and not path.endswith("/")
     }
-    return Listing(sizes)
+    stamps = {name: info["ETag"] for name, info in files.items() if info.get("ETag")}
+    return Listing({name: info["size"] for name, info in files.items()}, stamps)
 
 
 def list_files(folder: str) -> dict[str, int]:
@@ -162,6 +170,8 @@ def _walk(root: str, ignore: Callable[[str], bool]) -> Listing:
                         waiting.append((entry.path, f"{name}/", above | {real}))
                 elif stat.S_ISREG(entry.stat().st_mode):
                     found.sizes[name] = entry.stat().st_size
+                    if stamp := _stamp(entry.stat()):
+                        found.stamps[name] = stamp
                 else:
                     found.special.append(name)
             except (FileNotFoundError, NotADirectoryError):
@@ -169,6 +179,13 @@ def _walk(root: str, ignore: Callable[[str], bool]) -> Listing:
             except OSError as error:
                 found.unreadable[name] = error
     return replace(found, sizes=dict(sorted(found.sizes.items())))
+
+
+def _stamp(status: os.stat_result) -> str | None:
+    """No program can set back the change time. Windows gives the creation time in its place."""
+    if os.name != "posix" or time.time() - max(status.st_ctime, status.st_mtime) < SETTLED_SECONDS:
+        return None
+    return f"{status.st_size} {status.st_ino} {status.st_mtime_ns} {status.st_ctime_ns}"
 
 
 def cause(error: BaseException) -> str:

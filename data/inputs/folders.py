@@ -1,17 +1,18 @@
 """The files in an input folder, without any that partgraph wrote there."""
 
 import os
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from functools import cache
 
 from partgraph.core.errors import InputError
 from partgraph.data.files import locations
+from partgraph.data.inputs.digests import Place
 from partgraph.data.inputs.images import is_image_name
 from partgraph.data.store.outputs import EXPORT_MARKER, Outputs, original_name
 
 
-def list_input(root: str, exclude: Iterable[str]) -> tuple[dict[str, int], dict[str, str]]:
-    """The size of each file below `root`, and why some folders and links are left out, by name.
+def list_input(root: str, exclude: Iterable[str]) -> tuple[dict[str, Place], dict[str, str]]:
+    """Each file below `root`, and why some folders and links are left out, by name.
 
     Args:
         exclude: Folders to leave out, if they lie within `root`.
@@ -36,15 +37,21 @@ def list_input(root: str, exclude: Iterable[str]) -> tuple[dict[str, int], dict[
         for name, error in sorted(listing.unreadable.items())
         if is_image_name(f"{name}/any.jpg")
     }
-    return {name: sizes[name] for name in sizes if not is_result(f"{root}/{name}")}, unlisted
+    places = _places(root, sizes, listing)
+    return {name: one for name, one in places.items() if not is_result(one.location)}, unlisted
 
 
-def _list_remote(root: str, exclude: Iterable[str]) -> dict[str, int]:
-    sizes = locations.list_folder(root).sizes
+def _places(root: str, sizes: Mapping[str, int], listing: locations.Listing) -> dict[str, Place]:
+    return {n: Place(f"{root}/{n}", size, listing.stamps.get(n)) for n, size in sizes.items()}
+
+
+def _list_remote(root: str, exclude: Iterable[str]) -> dict[str, Place]:
+    listing = locations.list_folder(root)
+    places = _places(root, listing.sizes, listing)
     folders = [folder.removeprefix(root + "/") + "/" for folder in exclude]
-    folders += [n.removesuffix(EXPORT_MARKER) for n in sizes if n.endswith(f"/{EXPORT_MARKER}")]
+    folders += [n.removesuffix(EXPORT_MARKER) for n in places if n.endswith(f"/{EXPORT_MARKER}")]
     left_out = tuple(folders)
-    return {name: size for name, size in sizes.items() if not name.startswith(left_out)}
+    return {name: one for name, one in places.items() if not name.startswith(left_out)}
 
 
 def _result_test() -> Callable[[str], bool]:

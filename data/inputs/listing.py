@@ -3,9 +3,8 @@
 import os
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import takewhile
 from typing import Any
 
@@ -14,14 +13,11 @@ from partgraph.core.graph import Graph
 from partgraph.data.files import locations
 from partgraph.data.files.names import NameIndex, stem
 from partgraph.data.inputs import graphs, images, video
-from partgraph.data.inputs.decoders import check_file_size
 from partgraph.data.inputs.depth import is_depth_name
+from partgraph.data.inputs.digests import DigestMemory, Mapper, Place, digest_all
 from partgraph.data.inputs.folders import list_input
 from partgraph.data.inputs.items import File, Item, text_digest
 from partgraph.data.store.archive import digest
-
-Mapper = Callable[[Callable[[Any], Any], Sequence[Any]], list[Any]]
-_FILES_A_JOB = 64
 
 
 @dataclass(frozen=True)
@@ -110,8 +106,8 @@ class Inputs:
                 partners[item.name] = found[0]
             elif not optional:
                 raise InputError(f"{item.name} has no {role} file of the same name in {root}.")
-        used = {name: (f"{root}/{name}", sizes[name]) for name in partners.values()}
-        files, failures = _digest_all(used, _on_threads)
+        used = {name: Place(f"{root}/{name}", sizes[name]) for name in partners.values()}
+        files, failures = digest_all(used)
         for name, reason in failures.items():
             raise UnreadableFile(f"{root}/{name}", reason)
         for index, item in enumerate(items):
@@ -128,44 +124,46 @@ def scan(
     exclude: Iterable[str] = (),
     kinds: Sequence[str] = ("image",),
     mapper: Mapper | None = None,
+    memory: DigestMemory | None = None,
 ) -> Inputs:
     """List and digest a folder, a file, or a list or dictionary of paths, arrays or graphs.
 
     Args:
         exclude: Folders to leave out, if they lie within `source`.
         kinds: What the caller can use. A folder counts as graphs only if it holds no image.
-        mapper: Runs the digesting; by default, threads do.
+        mapper, memory: As `digest_all` takes them, for the files of a folder.
     """
     if not isinstance(source, str | os.PathLike):
         return _scan_objects(source, kinds)
     root, unlisted = locations.absolute(source), dict[str, str]()
     try:
         if not locations.is_file(root):
-            sizes, unlisted = list_input(root, exclude)
-            located = {name: (f"{root}/{name}", size) for name, size in sizes.items()}
+            located, unlisted = list_input(root, exclude)
         elif "video" in kinds and video.is_video_name(locations.file_name(root)):
             return _scan_video(root)
         else:
-            located = {locations.file_name(root): (root, 0)}
+            located = {locations.file_name(root): Place(root)}
     except InputError:
         raise
     except Exception as error:  # Each remote file system has error types of its own.
         place = getattr(error, "filename", None) or root
         raise InputError(f"{place} cannot be read: {locations.cause(error)}.") from error
-    return _scan_files(root, located, unlisted, kinds, mapper or _on_threads)
+    return _scan_files(
+        root, located, unlisted, kinds, partial(digest_all, mapper=mapper, memory=memory)
+    )
 
 
 def _scan_files(
     root: str,
-    located: Mapping[str, tuple[str, int]],
+    located: Mapping[str, Place],
     unlisted: Mapping[str, str],
     kinds: Sequence[str],
-    mapper: Mapper,
+    digests: Callable[[Mapping[str, Place]], tuple[dict[str, File], dict[str, str]]],
 ) -> Inputs:
     for kind, accepts in (("image", images.is_image_name), ("graph", graphs.is_graph_name)):
         chosen = {name: place for name, place in located.items() if accepts(name)}
         if chosen and kind in kinds:
-            files, skipped = _digest_all(chosen, mapper)
+            files, skipped = digests(chosen)
             if not files:
                 raise UnreadableFile(*next(iter(skipped.items())))
             items = tuple(Item(name, file.key(), file) for name, file in files.items())
@@ -202,9 +200,7 @@ def _scan_objects(source: Any, kinds: Sequence[str]) -> Inputs:
         paths = [locations.absolute(one) for one in objects.values()]
         root, relative = _relative_names(paths)
         names = list(objects) if named else relative
-        files, skipped = _digest_all(
-            {name: (path, 0) for name, path in zip(names, paths, strict=True)}, _on_threads
-        )
+        files, skipped = digest_all(dict(zip(names, map(Place, paths), strict=True)))
         if not files:
             raise UnreadableFile(*next(iter(skipped.items())))
         only_graphs = all(graphs.is_graph_name(locations.file_name(path)) for path in paths)
@@ -242,42 +238,6 @@ def _as_data(name: str, one: Any) -> Any:
         return images.as_picture(one)
     except InputError as error:
         raise InputError(f"Image {name}: {error}") from None
-
-
-def _digest_all(
-    located: Mapping[str, tuple[str, int]], mapper: Mapper
-) -> tuple[dict[str, File], dict[str, str]]:
-    """Each file's digest, or why it has none. Every byte is read: times and sizes can lie."""
-    places = list(located.values())
-    jobs = [places[start : start + _FILES_A_JOB] for start in range(0, len(places), _FILES_A_JOB)]
-    results = [result for batch in mapper(_digest_batch, jobs) for result in batch]
-    named = list(zip(located, results, strict=True))
-    files = {name: result for name, result in named if isinstance(result, File)}
-    return files, {name: result for name, result in named if isinstance(result, str)}
-
-
-def _digest_batch(places: Sequence[tuple[str, int]]) -> list[File | str]:
-    results: list[File | str] = []
-    for location, size in places:
-        try:
-            check_file_size(size, location)
-            if os.path.exists(location) and not os.path.isfile(location):
-                raise UnreadableFile(location, "this is a pipe, a device or a folder, not a file")
-            results.append(File.of(location))
-        except UnreadableFile as error:
-            results.append(error.reason)
-        except OSError as error:
-            its_own = isinstance(error, FileNotFoundError | PermissionError | IsADirectoryError)
-            if locations.is_url(location) and not its_own:  # A lost connection stops the run.
-                raise
-            results.append(f"the file cannot be read ({locations.cause(error)})")
-    return results
-
-
-def _on_threads(function: Callable[[Any], Any], jobs: Sequence[Any]) -> list[Any]:
-    remote = bool(jobs) and locations.is_url(jobs[0][0][0])
-    with ThreadPoolExecutor(16 if remote else 1) as pool:
-        return list(pool.map(function, jobs))
 
 
 def _is_below(file: File | None, folder: str) -> bool:

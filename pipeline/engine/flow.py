@@ -12,12 +12,14 @@ from typing import Any, TypeVar
 import luigi
 from luigi.task_register import Register
 
+from partgraph.data.inputs.digests import DigestMemory
 from partgraph.data.inputs.listing import Inputs, scan
 from partgraph.data.store.archive import digest
 from partgraph.data.store.cache import Store
 from partgraph.data.store.outputs import Outputs
 from partgraph.pipeline.engine.progress import Progress
 from partgraph.pipeline.engine.settings import Settings
+from partgraph.pipeline.engine.versions import versions
 from partgraph.pipeline.engine.workers import Threads
 from partgraph.stages.batches import Workers
 
@@ -40,6 +42,7 @@ class Run:
         draft: Shows labels while the run goes on, for a caller that waits. `mine` may call it.
         retries: Whether items that earlier runs could not read are tried again.
         tried: The items that this run has tried, by the place of their task.
+        digests: Of the input files. Another version may tell other rules from the same bytes.
         error: What stopped the run. It is kept from Luigi, which would only log it.
     """
 
@@ -61,6 +64,8 @@ class Run:
         self.retries = retries
         self.tried: dict[str, set[str]] = {}
         self._scanned: list[Inputs] = []
+        noted = self.outputs.recall("digests") if self.outputs else {}
+        self.digests = DigestMemory(noted.get(versions()["partgraph"]))
 
     def scan(
         self,
@@ -73,7 +78,7 @@ class Run:
         mapper = None if isinstance(self.workers, Threads) else self.workers.map
         if len(self.scans) == len(self._scanned):
             excluded = [one for one in folders if isinstance(one, str)]
-            self._scanned.append(scan(source, excluded, kinds, mapper))
+            self._scanned.append(scan(source, excluded, kinds, mapper, self.digests))
         self.scans.append(self._scanned[len(self.scans)])
         return self.scans[-1]
 

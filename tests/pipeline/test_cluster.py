@@ -11,6 +11,7 @@ import pytest
 import servers
 
 from partgraph.data.store.cache import Store
+from partgraph.data.store.outputs import Outputs
 from partgraph.pipeline import PartgraphError, detect, mine
 from partgraph.pipeline.engine import cluster
 
@@ -55,6 +56,8 @@ def test_s3_and_a_killed_worker_give_the_local_results(reference, scheduler, cli
         stored = [entry["Key"] for entry in s3.list_objects_v2(Bucket="data")["Contents"]]
     assert planted.results(out) == planted.results(reference / "out")
     assert any(key.startswith("in/cache/extract/") for key in stored)
+    [by_etag] = Outputs(out).recall("digests").values()
+    assert len(by_etag) == 5
     assert not (out / "cache").exists() and not list(tmp_path.rglob("*.zarr.zip"))
 
 

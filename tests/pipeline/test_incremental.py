@@ -2,11 +2,14 @@
 
 import os
 import shutil
+from unittest import mock
 
 import planted
 import pytest
 from PIL import Image
 
+from partgraph.data.files import locations
+from partgraph.data.inputs.items import File
 from partgraph.pipeline import InputError, clean, detect, mine, status
 
 
@@ -136,3 +139,23 @@ def test_status_follows_a_moved_folder_and_explains_a_lost_input(scenes, out, tm
     shutil.rmtree(scenes)
     code, said = cli("status", moved)
     assert code == 0 and f"no folder or file at {scenes}" in said
+
+
+def test_settled_files_are_not_read_again_and_a_hidden_edit_is_still_seen(
+    reference, tmp_path, monkeypatch
+):
+    folder, found = planted.write_scenes(tmp_path / "in", [1, 2], suffix=".bmp"), tmp_path / "found"
+
+    def files_read():
+        with mock.patch.object(File, "of", side_effect=File.of) as spy:
+            detect(reference / "out" / "model.zarr", folder, found)
+        return sorted(os.path.basename(call.args[0]) for call in spy.call_args_list)
+
+    monkeypatch.setattr(locations, "SETTLED_SECONDS", 3600)
+    assert files_read() == files_read() == ["1.bmp", "2.bmp"]
+    monkeypatch.setattr(locations, "SETTLED_SECONDS", 0)
+    assert [files_read(), files_read()] == [["1.bmp", "2.bmp"], []]
+    file, before = folder / "2.bmp", (folder / "2.bmp").stat()
+    file.write_bytes(file.read_bytes()[:-9] + bytes(range(9)))
+    os.utime(file, ns=(before.st_atime_ns, before.st_mtime_ns))
+    assert files_read() == ["2.bmp"] and planted.computed(found)["extract"] == 1
