@@ -1,24 +1,22 @@
-"""Accuracy and speed of recognition on COIL-20 and ETH-80.
-
-python benchmarks/recognition.py DATA speed
-python benchmarks/recognition.py DATA accuracy [OUT]
-python benchmarks/recognition.py DATA robustness
-"""
+"""Accuracy and speed of recognition on COIL-20 and ETH-80."""
 
 import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import partial
 from pathlib import Path
 
-import cv2
 import numpy as np
-from PIL import Image
+from recognition_peer import ClassToken
+from recognition_queries import QUERIES, Original, load
+from tables import Options, command_line, main, table
 
 from partgraph.core.arrays import Array
-from partgraph.core.evaluation.recognition import PROTOCOLS, GalleryTruth
+from partgraph.core.evaluation.recognition import PROTOCOLS, GalleryTruth, Score
+from partgraph.core.picture import Picture
+from partgraph.core.shape import perturb
 from partgraph.core.shape.dag import BETA, GAMMA, DagRecognizer
 from partgraph.core.shape.search import CONSTRAINED, Hierarchies, search
 from partgraph.pipeline import Index, evaluate_recognition, index
@@ -28,7 +26,7 @@ from partgraph.stages.shapes import MaskedPicture, Query
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
 import plain_dag
 
-QUERIES = 300
+SAMPLE = 300
 
 
 def seconds(function: Callable[[], object]) -> float:
@@ -38,16 +36,24 @@ def seconds(function: Callable[[], object]) -> float:
     return time.perf_counter() - start
 
 
-def sample(gallery: Index) -> list[int]:
+def sample(gallery: Index, count: int = SAMPLE) -> list[int]:
     """The same random views in every run."""
-    return np.random.default_rng(0).permutation(len(gallery))[:QUERIES].tolist()
+    return np.random.default_rng(0).permutation(len(gallery))[:count].tolist()
 
 
-def load(folder: Path, file: str) -> tuple[Array, Array | None]:
-    """An image of a set, and its mask if the set has them."""
-    mask = (folder / "masks" / file).with_suffix(".png")
-    pixels = np.array(Image.open(folder / "images" / file).convert("RGB"))
-    return pixels, np.array(Image.open(mask)) > 0 if mask.exists() else None
+def indexed(options: Options, name: str) -> Index:
+    """One of the sets."""
+    return index(options.data / name, cache=options.cache, workers=options.workers)
+
+
+def cell(score: Score) -> str:
+    """Recognition, with pose in brackets."""
+    return f"{score.recognition:.3f}" + ("" if score.pose is None else f" ({score.pose:.3f})")
+
+
+def wanted(options: Options, names: Iterable[str]) -> list[str]:
+    """Those that --rows asks for."""
+    return [name for name in names if not options.rows or name in options.rows]
 
 
 def time_pairs(gallery: Index) -> None:
@@ -79,10 +85,10 @@ def time_pairs(gallery: Index) -> None:
     )
 
 
-def speed(data: Path) -> None:
+def speed(options: Options) -> None:
     """One query, one pair, and a whole set from the command line."""
-    eth = index(data / "eth-80")
-    images = [load(data / "eth-80", eth.views[view].file) for view in sample(eth)]
+    data, eth = options.data, indexed(options, "eth-80")
+    images = [load(data / "eth-80", eth.views[view].file) for view in sample(eth, options.sample)]
     print(f"first query against ETH-80: {seconds(partial(eth.recognize, *images[0])):.2f} s")
     for title, masked in (("with its mask", True), ("with no mask", False)):
         calls = [
@@ -99,58 +105,101 @@ def speed(data: Path) -> None:
             print(f"all of COIL-20, leave one out, {title}: {taken:.1f} s")
 
 
-def accuracy(data: Path, out: str | None = None) -> None:
-    """Every method under every protocol."""
-    for name in ("coil-20", "eth-80"):
-        output = out and Path(out, name)
+def accuracy(options: Options) -> None:
+    """Each method under each protocol."""
+    shared = {"cache": options.cache, "workers": options.workers, "sample": options.sample}
+    for name in options.sets:
+        truth = GalleryTruth(indexed(options, name).views)
+        names = [one for one in wanted(options, PROTOCOLS) if len(truth.queries(PROTOCOLS[one]))]
+        scores = evaluate_recognition(
+            options.data / name, methods=options.methods, protocols=names, **shared
+        )
+        rows = [[one, *(cell(scores[m, one].score) for m in options.methods)] for one in names]
+        table([name, *options.methods], rows)
+
+
+def robustness(options: Options) -> None:
+    """Leave one view out, with queries that have no mask and differ from the gallery."""
+    for name in options.sets:
+        gallery, protocol = indexed(options, name), PROTOCOLS["view-out"]
+        truth, views = GalleryTruth(gallery.views), sample(gallery, options.sample)
+        for title in wanted(options, QUERIES[name]):
+            first, final, taken = [], [], 0.0
+            for view in views:
+                original = Original.read(options.data, name, gallery.views[view].file, view)
+                query = Query(MaskedPicture.of_both(QUERIES[name][title](original), None))
+                asked, start = (Method(), 1, truth.allowed(protocol, view)), time.process_time()
+                cut = query.describe(gallery.band_weights)
+                shape, matches = gallery.search(cut, lambda query=query: query, *asked)
+                taken += time.process_time() - start
+                final.append(matches[0].view if matches else -1)
+                first.append(final[-1] if shape is cut else gallery.rank(cut, *asked)[0].view)
+            alone, both = (
+                cell(truth.score(protocol, np.array(views), np.array(one)))
+                for one in (first, final)
+            )
+            cost = f"{taken / len(views):.2f} s"
+            print(f"{name}, {title}: {both} in {cost}; first cut alone {alone}", flush=True)
+
+
+def changed(
+    options: Options, name: str, gallery: Index, view: int, change: str | None
+) -> tuple[Array, Array | None]:
+    """A view's pixels and mask, as they are, or turned or hidden."""
+    pixels, mask = load(options.data / name, gallery.views[view].file)
+    if change is None:
+        return pixels, mask
+    picture, mask = perturb.change(change, Picture.of(pixels), mask, np.random.default_rng(view))
+    return picture.pixels, mask
+
+
+def unknown(options: Options) -> None:
+    """Index a random half of the objects, less the queries, and ask about turned views of all."""
+    for name in options.sets:
+        whole = indexed(options, name)
+        objects = np.random.default_rng(options.seed).permutation(list(whole.objects))
+        known, views = set(objects[: len(objects) // 2]), sample(whole, options.sample)
+        kept = [v for n, v in enumerate(whole.views) if v.object in known and n not in views]
+        shapes = {view.file: shape for view, shape in zip(whole.views, whole.shapes, strict=True)}
+        gallery, named, refused = Index.of(kept, shapes, whole.band_weights), [], []
+        for view in views:
+            answer = gallery.recognize(*changed(options, name, whole, view, "turned"), top=1).object
+            if whole.views[view].object in known:
+                named.append(answer == whole.views[view].object)
+            else:
+                refused.append(answer is None)
         print(
-            name, evaluate_recognition(data / name, output, methods="all", progress=True), sep="\n"
+            f"{name}, threshold {gallery.threshold:.3f}: refused {np.mean(refused):.3f} of "
+            f"{len(refused)} unknown, and named {np.mean(named):.3f} of {len(named)} known",
+            flush=True,
         )
 
 
-def robustness(data: Path) -> None:
-    """Leave one view out, with queries that differ from the gallery as users' images may."""
-    scenes = sorted((data / "negatives").rglob("*.jpg"))
-
-    def cluttered(pixels: Array, mask: Array, view: int) -> Array:
-        scene = Image.open(scenes[view % len(scenes)]).convert("RGB").resize((128, 128))
-        return np.where(mask[..., None], pixels, scene)
-
-    def resized(side: int, pixels: Array, *_: object) -> Array:
-        return cv2.resize(pixels, (side, side), interpolation=cv2.INTER_AREA)
-
-    changes: dict[str, dict[str, Callable[..., Array]]] = {
-        "coil-20": {
-            "negative": lambda pixels, *_: 255 - pixels,
-            "a third as bright": lambda pixels, *_: pixels // 3,
-            "32 pixels": partial(resized, 32),
-            "1,024 pixels": partial(resized, 1024),
-        },
-        "eth-80": {
-            "no mask": lambda pixels, *_: pixels,
-            "on white, no mask": lambda pixels, mask, _: np.where(mask[..., None], pixels, 255),
-            "on a photograph, no mask": cluttered,
-            "black silhouette": lambda _, mask, __: ~mask,
-        },
-    }
-    for name, variants in changes.items():
-        gallery, protocol = index(data / name), PROTOCOLS["view-out"]
-        truth, views = GalleryTruth(gallery.views), sample(gallery)
-        for title, change in variants.items():
+def dinov2(options: Options) -> None:
+    """Nearest neighbour on DINOv2, under the protocols that need no graph."""
+    network = ClassToken()
+    for name in options.sets:
+        gallery = indexed(options, name)
+        truth, read = GalleryTruth(gallery.views), partial(changed, options, name, gallery)
+        tokens = np.array([network.embed(*read(view, None)) for view in range(len(gallery))])
+        for title in wanted(options, PROTOCOLS):
+            protocol = PROTOCOLS[title]
+            views = np.random.default_rng(0).permutation(truth.queries(protocol))[: options.sample]
+            if protocol.deleted or not len(views):
+                continue
             answers = []
             for view in views:
-                pixels = change(*load(data / name, gallery.views[view].file), view)
-                shape = Query(MaskedPicture.of_both(pixels, None)).describe(gallery.band_weights)
-                matches = gallery.rank(shape, Method(), 1, truth.allowed(protocol, view))
-                answers.append(matches[0].view if matches else -1)
-            score = truth.score(protocol, np.array(views), np.array(answers))
-            print(f"{name}, {title}: recognition {score.recognition:.3f}, pose {score.pose:.3f}")
+                change = protocol.change
+                token = network.embed(*read(view, change)) if change else tokens[view]
+                answers.append(np.where(truth.allowed(protocol, view), tokens @ token, -1).argmax())
+            score = truth.score(protocol, views, np.array(answers))
+            print(f"{name}, {title}: {cell(score)}", flush=True)
 
 
 if __name__ == "__main__":
-    parts: dict[str, Callable[..., None]] = {
-        one.__name__: one for one in (speed, accuracy, robustness)
-    }
-    if len(sys.argv) < 3 or sys.argv[2] not in parts:
-        sys.exit(__doc__)
-    parts[sys.argv[2]](Path(sys.argv[1]), *sys.argv[3:])
+    parser = command_line(__doc__, list(QUERIES))
+    parser.add_argument("--sample", type=int, default=SAMPLE, help="queries for each figure")
+    parser.add_argument("--methods", nargs="+", default=["aligned", "dag", "hog"])
+    parser.add_argument("--rows", nargs="+", help="only these protocols or kinds of query")
+    parser.add_argument("--seed", type=int, default=0, help="of the objects that are left out")
+    main(parser, accuracy, robustness, unknown, dinov2, speed)

@@ -125,13 +125,13 @@ class Index:
         matches, gallery = self.rank(shape, method, top, allowed), self._recognizer(method)
         if not (matches and isinstance(gallery, AlignedRecognizer)):
             return shape, matches
-        if (score := matches[0].score) >= self.calibration.certain:
+        if matches[0].score >= self.calibration.certain:
             return shape, matches
         query = read()
         if query.mask is not None and not query.guessed:
             return shape, matches
-        usable = np.broadcast_to(allowed, len(self))
-        graph = locate(gallery, query.picture, self.band_weights, usable, score, query.min_area)
+        usable, rival = np.broadcast_to(allowed, len(self)), (shape.graph.figure, matches[0].score)
+        graph = locate(gallery, query.picture, self.band_weights, usable, rival, query.min_area)
         if graph is None:
             return shape, matches
         shape = query.shape_of(graph)

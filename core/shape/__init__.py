@@ -5,5 +5,5 @@
 finds the figure where the backdrop is not plain.
 """
 
-VERSION = 3
+VERSION = 4
 """Raise it when graphs or rankings change, so that cached ones are not reused."""

@@ -8,7 +8,7 @@ import numpy as np
 
 from partgraph.core.arrays import Array
 from partgraph.core.picture import Picture
-from partgraph.core.shape.aligned import AlignedRecognizer, Fit
+from partgraph.core.shape.aligned import COLOUR_POWER, OTHER_COLOURS, AlignedRecognizer, Fit
 from partgraph.core.shape.backdrop import shrink
 from partgraph.core.shape.colours import colour_bins
 from partgraph.core.shape.contents import root_content
@@ -18,7 +18,7 @@ from partgraph.core.shape.regions import MIN_AREA, Superpixels, mats, propose
 
 SEARCH_SIDE = 160
 """Regions are found at no more than this many pixels a side. Time grows with its square."""
-SCREENED, VERIFIED = 24, 4
+SCREENED, VERIFIED = 24, 5
 """How many regions are redrawn and compared whole with the gallery, and how many part by part."""
 BY_ROOT, BY_PARTS = 16, 8
 """How many views each proposer has verified for each of the latter."""
@@ -39,10 +39,15 @@ def locate(
     picture: Picture,
     band_weights: tuple[float, ...],
     allowed: Array,
-    score: float = 0.0,
+    rival: tuple[Figure, float] | None = None,
     min_area: float = MIN_AREA,
 ) -> BlobGraph | None:
-    """The region of `picture` that an `allowed` view fits best, if that beats this `score`."""
+    """The region of `picture` that an `allowed` view fits best.
+
+    Args:
+        rival: A figure and its score. If no region beats it, the result is None.
+        min_area: The least share of the picture that the object may cover.
+    """
     small = replace(picture, pixels=shrink(picture.pixels, SEARCH_SIDE))
     pieces, tried = Superpixels.of(small.pixels), set[bytes]()
 
@@ -51,14 +56,20 @@ def locate(
         view = int(np.where(allowed, distances, np.inf).argmin())
         return float(distances[view]), view
 
-    def verify(figure: Figure) -> list[Fit]:
+    def strangeness(figure: Figure) -> float:
+        # Without it, any smooth patch of the backdrop would pass for a plain cup.
+        distance = gallery.palettes.distances_from(figure.canvas)[allowed].min()
+        return float(max(distance / OTHER_COLOURS[-1], 1) ** COLOUR_POWER)
+
+    def verify(figure: Figure, by_parts: int = BY_PARTS) -> list[Fit]:
         if (key := figure.canvas.tobytes()) in tried:
             return []
         tried.add(key)
         # Blobs are found as they were in the view, where a light backdrop inverts them.
         on_light = gallery.graphs[nearest(figure)[1]].figure.on_light
         graph = graph_of(replace(figure, on_light=on_light), picture.size, band_weights)
-        return sorted(gallery.verify(graph, allowed, BY_ROOT, BY_PARTS), key=_cost)[:1]
+        fits = sorted(gallery.verify(graph, allowed, BY_ROOT, by_parts), key=_cost)
+        return [replace(fit, cost=fit.cost * strangeness(figure)) for fit in fits[:1]]
 
     regions = propose(small.pixels, pieces, min_area)
     cues = _cues(gallery, small.pixels, pieces, regions, allowed)
@@ -77,9 +88,10 @@ def locate(
         for fit in sorted(fits, key=_cost)[:2]:
             mask = pieces.covered(_footprint(fit, small))[pieces.labels]
             if mask.mean() > min_area:
-                fits += verify(find_figure(picture, mask))
+                fits += verify(find_figure(picture, mask), by_parts=0)
     best = min(fits, key=_cost, default=None)
-    return best.graphs[0] if best and best.cost < (1 - score) ** 2 else None
+    limit = (1 - rival[1]) ** 2 * strangeness(rival[0]) if rival else np.inf
+    return best.graphs[0] if best and best.cost < limit else None
 
 
 def _on_mat(picture: Picture, hull: Array, colour: Array) -> Figure:

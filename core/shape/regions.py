@@ -21,9 +21,11 @@ RULES = (1, 0, 0.5, 0.5), (0, 1, 1, 1), (2, 1, 1, 1), (1, 0, 2, 1)
 """The weights of each hierarchy: see `grouped`. They fail on different objects."""
 MATS = 4
 """How many of the largest pieces' colours are tried as a backdrop."""
+MAT_RIM = 0.6
+"""The share of a mat's outline that must have its colour, and lie within the image."""
 SAME_COLOUR = 6.0
 """Pieces within so many CIELAB units belong to one backdrop."""
-MIN_AREA = 0.01
+MIN_AREA = 0.005
 """Of a region, by default, as a share of the image."""
 MAX_RIM = 0.3
 """The share of a region's outline that may be the image's border."""
@@ -113,7 +115,9 @@ def mats(pixels: Array, pieces: Superpixels, min_area: float) -> Iterator[tuple[
         corners = cv2.convexHull(cv2.findNonZero(mat.astype(np.uint8)))
         hull = cv2.fillConvexPoly(np.zeros(mat.shape, np.uint8), corners, (255,))
         hull = cv2.erode(hull, np.ones((3, 3), np.uint8))
-        if np.count_nonzero(hull[~mat]) > min_area * mat.size:
+        rim = hull > cv2.erode(hull, np.ones((3, 3), np.uint8), borderValue=(0,))
+        inner = np.count_nonzero((rim & mat)[1:-1, 1:-1])
+        if inner > MAT_RIM * rim.sum() and np.count_nonzero(hull[~mat]) > min_area * mat.size:
             yield hull, np.median(pixels[mat], axis=0).astype(np.uint8)
         if not left.any():
             return

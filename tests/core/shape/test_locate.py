@@ -32,7 +32,8 @@ def test_the_object_is_found_where_it_was_laid(seed, on_mat):
 
 def test_no_region_replaces_a_better_figure_or_comes_from_a_plain_image():
     gallery = AlignedRecognizer(creatures())
-    assert locate(gallery, Picture.of(creature(0)), EVEN_BANDS, ALL, score=1.0) is None
+    rival = creatures()[0].figure, 1.0
+    assert locate(gallery, Picture.of(creature(0)), EVEN_BANDS, ALL, rival) is None
     assert locate(gallery, Picture.of(np.zeros((9, 30, 3), np.uint8)), EVEN_BANDS, ALL) is None
 
 
