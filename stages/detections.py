@@ -60,9 +60,11 @@ def detection_items(images: Inputs, path: str) -> tuple[Inputs, dict[str, Crop]]
 def read_crop(crops: Mapping[str, Crop], source: Source) -> Query:
     """The item's box with a margin, and its mask if it has one."""
     crop, scene = crops[source.item.name], source.picture(MAX_SCENE_SIDE)
-    if any(crop.size) and crop.size != scene.size:
-        sizes = "{} x {} pixels, but its detections are for {} x {}".format(*scene.size, *crop.size)
-        raise UnreadableFile(source.item.name, f"the image has {sizes}")
+    mask, drawn = None, crop.detection.mask
+    for size in crop.size, drawn.size if drawn else ():
+        if any(size) and size != scene.size:
+            sizes = "{} x {} pixels, but its detections are for {} x {}".format(*scene.size, *size)
+            raise UnreadableFile(source.item.name, f"the image has {sizes}")
     x, y, width, height = crop.detection.box
     margin, zoom = MARGIN * max(width, height), scene.pixels.shape[1] / scene.size[0]
     left, top = max(math.floor(x - margin), 0), max(math.floor(y - margin), 0)
@@ -75,7 +77,6 @@ def read_crop(crops: Mapping[str, Crop], source: Source) -> Query:
     if not (pixels.size and width * height):
         raise UnreadableFile(source.item.name, "its box is empty, or lies outside the image")
     picture = Picture(shrink(pixels, MAX_SIDE), (right - left, bottom - top))
-    mask, drawn = None, crop.detection.mask
     if drawn is not None and not drawn.is_box:
         mask = np.asarray(replace(drawn, size=scene.size))[top:bottom, left:right]
     min_area = MIN_SHARE * min(width * height / math.prod(picture.size), 1)

@@ -74,7 +74,9 @@ def index(
 
 def recognize(
     index: Annotated[str, typer.Argument(metavar="INDEX", help="The index.zarr of a gallery.")],
-    queries: Annotated[str, typer.Argument(metavar="QUERIES", help="A folder, or one image.")],
+    queries: Annotated[
+        str, typer.Argument(metavar="QUERIES", help="A folder, an image or a video.")
+    ],
     output: Output,
     masks: Masks = None,
     detections: Annotated[

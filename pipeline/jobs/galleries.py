@@ -74,7 +74,7 @@ def plan_gallery(
     )
 
 
-def scan_images(run: Run, source: Any, masks: Any) -> Inputs:
+def scan_images(run: Run, source: Any, masks: Any, kinds: Sequence[str] = ("image",)) -> Inputs:
     """List a folder, a file, or images in memory, which are joined to any masks in memory."""
     if isinstance(source, str) and not isinstance(masks, str | None):
         raise InputError("For images in a folder, masks must be a folder too.")
@@ -85,7 +85,7 @@ def scan_images(run: Run, source: Any, masks: Any) -> Inputs:
         if named.keys() != found.keys():
             raise InputError("There must be one mask for each image, in its place or by its name.")
         source = {name: MaskedPicture.of_both(named[name], found[name]) for name in named}
-    return run.scan(source, exclude=[masks])
+    return run.scan(source, kinds, exclude=[masks])
 
 
 def with_masks(inputs: Inputs, masks: Any) -> Inputs:

@@ -146,13 +146,23 @@ class RecognizeJob(MatchingJob):
             (name, crop.detection.category, crop.detection.score) for name, crop in crops.items()
         ]
         uses = {"matches": found, "queries": inputs.fingerprint, "detections": digest(said)}
-        return Publish(run, files, uses, collect, write)
+        # Beside the detections, all that their run wrote stays.
+        beside = (
+            self.output
+            and self.detections
+            and Path(self.detections).resolve()
+            in (
+                Path(self.output).resolve(),
+                Path(self.output, "detections.json").resolve(),
+            )
+        )
+        return Publish(run, files, uses, collect, write, (lambda _: True) if beside else None)
 
     def _queries(self, run: Run) -> tuple[Inputs, dict[str, Crop]]:
         """The images; or else an item for each detection in them, and each such item's crop."""
         if self.detections and self.masks is not None:
             raise InputError("Give masks or detections, not both: detections bring their own.")
-        images = galleries.scan_images(run, self.queries, self.masks)
+        images = galleries.scan_images(run, self.queries, self.masks, ("image", "video"))
         if self.detections:
             return detection_items(images, self.detections)
         return galleries.with_masks(images, self.masks), {}
@@ -253,7 +263,7 @@ def recognize(
 
     Args:
         index: An `Index`, or the path of an index.zarr.
-        queries: A folder, a file, an array, or a list or dictionary of paths or arrays.
+        queries: A folder, an image, a video, or a list or dictionary of paths or arrays.
         output: Where to write recognition.json and a report, if anywhere.
         masks: A folder, or arrays that go with images in memory.
         detections: The output folder of `mine` or `detect` on the queries, or any COCO file. Each

@@ -9,7 +9,7 @@ from shapes import clutter, creature, laid, write_gallery
 
 from partgraph.core.mask import Mask
 from partgraph.data.annotations.masks import write_segmentation
-from partgraph.pipeline import index, load_index, recognize
+from partgraph.pipeline import index, load_index, mine, recognize
 
 PLACED = [(0, 40, (70, 70)), (2, -100, (210, 80)), (9, 0, (340, 75))]
 """Creature, rotation and centre. The gallery lacks the last."""
@@ -110,3 +110,13 @@ def test_detections_that_do_not_fit_the_images_are_named(scene, ask, tmp_path):
     ]:
         status, said = ask(document | change, *options)
         assert status == 2 and message in said, said
+
+
+def test_a_mining_run_keeps_its_files_when_its_detections_are_recognised(stored, tmp_path):
+    table, out = np.full((150, 180, 3), 20, np.uint8), tmp_path / "out"
+    frames = [laid(creature(1, 15), table, 8 * n, 1.2, (80 + 9 * n, 75))[0] for n in range(3)]
+    mine(frames, out, template="0", box=(25, 20, 110, 110), features="sift", iterations=0)
+    results = recognize(stored, frames, out, detections=out)
+    assert [(one.file, one.object) for one in results] == [(name, "thing1") for name in "012"]
+    assert [one.best.rotation for one in results] == pytest.approx([0, 8, 16], abs=2)
+    assert (out / "detections.json").exists() and (out / "model.zarr").exists()
