@@ -17,7 +17,8 @@ class Detection:
     Attributes:
         box: The user's box carried here, or the mined object's extent.
         score: From 0 to 1.
-        points: (k, 3) x, y and visibility of the user's points, in their order.
+        points: (k, 3) x, y and visibility of the user's points, in their order. One that is
+            in doubt has visibility 0, and keeps its likeliest position.
         parts: (m, 3) x, y and visibility of the model's parts; unmatched ones are all zeros.
         nodes: (m,) the graph node under each part, or -1.
         energy: The match's energy a part (Eq. 1 over the pattern's size).
@@ -25,6 +26,7 @@ class Detection:
         category: The name of its class.
         source: Whether it is the user's own mark, or the model's finding.
         mask: Its pixels, if the user drew them or the run made masks.
+        keypoint_scores: (k + m,) from 0 to 1, for the points and then the parts. A mark has none.
     """
 
     box: Box
@@ -37,3 +39,4 @@ class Detection:
     category: str = DEFAULT_CATEGORY
     source: Source = "model"
     mask: Mask | None = None
+    keypoint_scores: Array | None = None

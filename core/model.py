@@ -10,6 +10,7 @@ from partgraph.core.arrays import Array, Box
 from partgraph.core.classifier import Classifier
 from partgraph.core.graph import Schema
 from partgraph.core.pattern import Pattern
+from partgraph.core.point_model import PointModel
 from partgraph.core.tuning import SearchSettings
 
 
@@ -90,6 +91,7 @@ class ClassModel:
         extra_examples: Those beyond the prototypes' own. The patterns learn from them.
         objectness: (D + 1,) a linear score of whether a tile is in the object's box.
         calibration: The strength that scores 0.5, and the rise that multiplies the odds by e.
+        point_model: Places the user's points on a second look. Without it, the patterns do.
     """
 
     prototypes: tuple[Prototype, ...]
@@ -99,6 +101,7 @@ class ClassModel:
     calibration: tuple[float, float] = (0.0, 1.0)
     history: tuple[Step, ...] = ()
     converged: bool = False
+    point_model: PointModel | None = None
 
     def named(self, name: str, point_names: tuple[str, ...]) -> "ClassModel":
         """The class under the user's names, which its examples then carry too."""

@@ -72,6 +72,47 @@ class AlignmentSettings:
 
 
 @dataclass(frozen=True)
+class PointSettings:
+    """How points are placed on a second look. Lengths are in longer sides of the object.
+
+    Attributes:
+        glance_tiles, look_tiles: In the look that finds the pose, and in the upright one. Time is
+            in proportion.
+        context: The margin of both: room for a box that was too small.
+        pose_stiffness: The heat that an anchor loses for the square of its distance from where a
+            pose puts it. Less allows for other postures, and finds the angle less exactly.
+        turn_cost: What a turned pose must gain, so that round objects stay upright.
+        mirror_distances, mirror_costs: What a mirrored pose must gain, by how far it moves the
+            points. One that hardly moves them is mostly a symmetric object that bends.
+        mirror_doubt: A mirrored pose that falls short by less in the glance gets a look.
+        sharpness: A tile's vote is its heat to this power. Less averages over more tiles.
+        reaches: How far from an anchor tiles vote in each round.
+        noise: The error of a vote that all tiles agree on.
+        cue_weights: In the log odds that a point is right: a constant, and the logs of its heat
+            over the usual, of the mean of that over the object, and of its votes' spread.
+        min_score: A point is flagged visible from this score.
+        covered_heat, clear_heat: A point is covered if it has less than the first share of its
+            usual heat, on an object that has more than the second.
+    """
+
+    glance_tiles: int = 144
+    look_tiles: int = 320
+    context: float = 0.15
+    pose_stiffness: float = 5.0
+    turn_cost: float = 0.03
+    mirror_distances: tuple[float, float] = (0.2, 0.35)
+    mirror_costs: tuple[float, float] = (0.6, 0.08)
+    mirror_doubt: float = 0.3
+    sharpness: float = 3.0
+    reaches: tuple[float, ...] = (0.3, 0.2, 0.12, 0.08)
+    noise: float = 0.02
+    cue_weights: tuple[float, float, float, float] = (-6.0, 1.0, 1.0, -3.0)
+    min_score: float = 0.8
+    covered_heat: float = 0.2
+    clear_heat: float = 0.6
+
+
+@dataclass(frozen=True)
 class CandidateSettings:
     """How proposals become scored objects.
 

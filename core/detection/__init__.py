@@ -2,16 +2,18 @@
 
 `classify` learns which of OWL-ViT's proposals are objects, and crops the sure ones. From those or
 from whole graphs, `start` makes a class's first model, `partgraph.core.mining.mine` improves it
-under the guidance of `search_for`, and `finish` prepares it. `detect` applies all to one scene.
+under the guidance of `search_for`, and `finish` prepares it. `with_point_models` learns the user's
+points. `detect` applies all to one scene.
 """
 
 from partgraph.core.detection.classify import classify
 from partgraph.core.detection.detect import detect
 from partgraph.core.detection.finish import finish
+from partgraph.core.detection.point_training import with_point_models
 from partgraph.core.detection.searches import search_for
 from partgraph.core.detection.start import start
 
 VERSION = 18
 """Part of the cache keys; raise it when mining or detection changes its results."""
 
-__all__ = ["VERSION", "classify", "detect", "finish", "search_for", "start"]
+__all__ = ["VERSION", "classify", "detect", "finish", "search_for", "start", "with_point_models"]

@@ -52,7 +52,9 @@ def _label(mark: Annotation, match: Detection | None, model: ClassModel | None) 
     placed = np.isfinite(drawn).all(axis=1)
     box = mark.box or (match.box if match else boxes.extent(drawn[placed], 1))
     points = np.column_stack([np.nan_to_num(drawn), VISIBLE * placed])
-    return replace(match or blank, box=box, score=1.0, points=points, source="user")
+    return replace(
+        match or blank, box=box, score=1.0, points=points, source="user", keypoint_scores=None
+    )
 
 
 def unmatched(model: ClassModel | str, box: Box, score: float) -> Detection:
@@ -63,4 +65,5 @@ def unmatched(model: ClassModel | str, box: Box, score: float) -> Detection:
         else (model.name, model.point_count, model.part_count)
     )
     places = np.zeros((points, 3)), np.zeros((parts, 3))
-    return Detection(box, score, *places, np.full(parts, DUMMY), 0.0, category=name)
+    nodes, scores = np.full(parts, DUMMY), np.zeros(points + parts)
+    return Detection(box, score, *places, nodes, 0.0, category=name, keypoint_scores=scores)

@@ -79,7 +79,8 @@ def write_coco(labels: Labels, description: str = "Model-labelled by partgraph")
 def _annotation(detection: Detection) -> dict[str, Any]:
     box = [round(float(value), DECIMALS) for value in detection.box]
     rows = keypoints(detection)
-    rows[(rows[:, 2] == 0) | np.isnan(rows).any(axis=1)] = 0
+    scores = detection.keypoint_scores  # A scored point that is in doubt keeps its position.
+    rows[(rows[:, 2] == 0) & (scores is None) | np.isnan(rows).any(axis=1)] = 0
     flat, flags = rows.round(DECIMALS).ravel().tolist(), rows[:, 2].astype(int).tolist()
     flat[2::3] = flags
     entry = {
@@ -94,6 +95,8 @@ def _annotation(detection: Detection) -> dict[str, Any]:
         "mirrored": bool(detection.mirrored),
         "nodes": np.asarray(detection.nodes).tolist(),
     }
+    if scores is not None:
+        entry["keypoint_scores"] = [round(score, 3) or 0 for score in scores.tolist()]
     if np.isfinite(detection.energy):
         entry["energy"] = float(f"{detection.energy:.6g}")
     return entry

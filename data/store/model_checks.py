@@ -24,6 +24,8 @@ def disagreements(model: Model) -> Iterator[str]:
             if _columns(prototype.pattern.schema) != _columns(expected):
                 yield f"the attributes of {one.name!r} are not those of the {features!r} features"
             yield from (f"{one.name!r} has {fault}" for fault in _faults(prototype))
+        if one.point_model and front_end(features).grid is None:
+            yield f"the {features!r} features cannot have a point model"
         if one.settings.candidate_tiles and one.objectness is None:
             yield f"{one.name!r} is matched in crops, and has no objectness"
 

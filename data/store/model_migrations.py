@@ -106,7 +106,8 @@ def _from_format_2(old: dict[str, Any]) -> dict[str, Any]:
 
 def _from_format_3(old: dict[str, Any]) -> dict[str, Any]:
     classifier = old["classifier"] and old["classifier"] | {"namer": None}
-    return old | {"masks": None, "classifier": classifier}
+    classes = [one | {"point_model": None} for one in old["classes"]]
+    return old | {"masks": None, "classifier": classifier, "classes": classes}
 
 
 MIGRATIONS = [_from_format_1, _from_format_2, _from_format_3]

@@ -134,6 +134,43 @@ class SearchSettings(Record):
     alignment: AlignmentSettings
 
 
+class PointSettings(Record):
+    glance_tiles: int = Field(ge=16, le=4096)
+    look_tiles: int = Field(ge=16, le=4096)
+    context: Share
+    pose_stiffness: Weight
+    turn_cost: Weight
+    mirror_distances: tuple[Weight, Weight]
+    mirror_costs: tuple[Weight, Weight]
+    mirror_doubt: Weight
+    sharpness: Positive
+    reaches: tuple[Positive, ...] = Field(min_length=1)
+    noise: Positive
+    cue_weights: tuple[FiniteFloat, FiniteFloat, FiniteFloat, FiniteFloat]
+    min_score: float = Field(gt=0, le=1)
+    covered_heat: Weight
+    clear_heat: Weight
+
+
+class PointModel(Record):
+    sides: tuple[Positive, Positive]
+    shape: Annotated[Array, array(np.float64, None, 2)]
+    covariance: Annotated[Array, array(np.float64, None, None)]
+    pose_weights: Annotated[Array, array(np.float32, 385, None)]
+    weights: Annotated[Array, array(np.float32, 385, None)]
+    usual_heat: Annotated[Array, array(np.float64, None)]
+    settings: PointSettings
+
+    @pydantic.model_validator(mode="after")
+    def _agree(self) -> Self:
+        columns = self.pose_weights.shape[1], self.weights.shape[1], *self.covariance.shape
+        fits = {*columns, len(self.usual_heat)} == {len(self.shape)}
+        require(fits, "its arrays differ in their number of anchors")
+        require((self.usual_heat > 0).any(), "it knows no anchor")
+        require((np.linalg.eigvalsh(self.covariance) > 0).all(), "its covariance is not positive")
+        return self
+
+
 class Step(Record):
     parts: NonNegativeInt
     added: NonNegativeInt
@@ -152,6 +189,7 @@ class MinedClass(Record):
     calibration: tuple[FiniteFloat, Positive]
     history: tuple[Step, ...]
     converged: bool
+    point_model: PointModel | None
 
     @pydantic.model_validator(mode="after")
     def _agree(self) -> Self:
@@ -164,6 +202,8 @@ class MinedClass(Record):
         counts = {len(points) for points in each if points is not None}
         named = {len(self.point_names)} if self.point_names else set()
         require(len(counts | named) <= 1, "its examples and names differ in their number of points")
+        fits = not self.point_model or 0 < max(counts, default=0) <= len(self.point_model.shape)
+        require(fits, "a point model needs points, and an anchor for each")
         return self
 
 

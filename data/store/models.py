@@ -14,11 +14,13 @@ from partgraph.core.keypoints import Keypoints
 from partgraph.core.model import ClassModel, Model, Prototype, Region, Step, Surface
 from partgraph.core.naming import Namer
 from partgraph.core.pattern import Pattern
+from partgraph.core.point_model import PointModel
 from partgraph.core.segmentation.style import MaskStyle
 from partgraph.core.tuning import (
     AlignmentSettings,
     CandidateSettings,
     NamingSettings,
+    PointSettings,
     RegionSettings,
     SearchSettings,
 )
@@ -119,6 +121,7 @@ def _stored_class(one: ClassModel) -> stored.MinedClass:
         "calibration": one.calibration,
         "history": one.history,
         "converged": one.converged,
+        "point_model": one.point_model,
     }
     return stored.MinedClass.model_validate(document, from_attributes=True)
 
@@ -159,8 +162,14 @@ def _class(one: stored.MinedClass, features: str) -> ClassModel:
         calibration=one.calibration,
         history=tuple(Step(**fields_of(each)) for each in one.history),
         converged=one.converged,
+        point_model=_point_model(one.point_model) if one.point_model else None,
     )
     return model.named(one.name, one.point_names)
+
+
+def _point_model(one: stored.PointModel) -> PointModel:
+    parts: dict[str, Any] = {"settings": PointSettings(**fields_of(one.settings))}
+    return PointModel(**fields_of(one) | parts)
 
 
 def _prototype(one: stored.Prototype, features: str) -> Prototype:

@@ -246,8 +246,14 @@ class ModelTasks:
             "names": [(name, _point_names(own)) for name, own in self._marks.items()],
         }
         after += [negatives.graphs] if negatives else []
+        after += sample.extraction.tasks
         self.model: Compute[Model] = Compute(
-            sample.graphs.owner, "parameters", Model, self._finish, uses, after
+            sample.graphs.owner,
+            "parameters",
+            Model,
+            partial(self._finish, sample, marks),
+            uses,
+            after,
         )
 
     def estimates(self) -> dict[str, Estimate]:
@@ -256,18 +262,19 @@ class ModelTasks:
             return dict.fromkeys(self.classes, Estimate())
         return dict(zip(self.classes, found.estimates, strict=True))
 
-    def _finish(self) -> Model:
+    def _finish(self, sample: Sample, marks: AnnotationSet) -> Model:
         classes = [
             model.named(name, _point_names(self._marks[name]))
             for name, tasks in self.classes.items()
             if (model := tasks.finished())
         ]
         classifier = self._classified.value.classifier if self._classified else None
-        return Model(
+        whole = Model(
             tuple(classes),
             classifier=classifier if classes else None,
             object_size=self._object_size,
         )
+        return detection.with_point_models(whole, sample.scenes(), marks)
 
 
 def _classify(
