@@ -24,7 +24,9 @@ class PointModel:
         covariance: (a, a) of their displacements along either axis.
         pose_weights: (D + 1, a) from a token to each anchor's heat, however the object is turned.
         weights: The same for an upright object, and sharper.
-        usual_heat: (a,) where an anchor is seen. It is 0 for a point that no mark has.
+        tokens: (a, D) the mean token at each anchor, at unit length.
+        usual_likeness: (a,) its cosine with an object's that shows the anchor. It is 0 for a point
+            that no mark has.
     """
 
     sides: tuple[float, float]
@@ -32,8 +34,14 @@ class PointModel:
     covariance: Array
     pose_weights: Array
     weights: Array
-    usual_heat: Array
+    tokens: Array
+    usual_likeness: Array
     settings: PointSettings = field(default_factory=PointSettings)
+
+    @property
+    def known(self) -> Array:
+        """(a,) whether some mark has each anchor."""
+        return self.usual_likeness > 0
 
     @property
     def extent(self) -> Array:

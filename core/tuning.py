@@ -83,16 +83,19 @@ class PointSettings:
             pose puts it. Less allows for other postures, and finds the angle less exactly.
         turn_cost: What a turned pose must gain, so that round objects stay upright.
         mirror_distances, mirror_costs: What a mirrored pose must gain, by how far it moves the
-            points. One that hardly moves them is mostly a symmetric object that bends.
+            anchors. One that hardly moves them is mostly a symmetric object that bends.
+        upright_mirror_cost: The most that a mirrored pose must gain if it stands upright, as an
+            object that is seen from the side does when it faces the other way.
         mirror_doubt: A mirrored pose that falls short by less in the glance gets a look.
         sharpness: A tile's vote is its heat to this power. Less averages over more tiles.
         reaches: How far from an anchor tiles vote in each round.
         noise: The error of a vote that all tiles agree on.
-        cue_weights: In the log odds that a point is right: a constant, and the logs of its heat
-            over the usual, of the mean of that over the object, and of its votes' spread.
-        min_score: A point is flagged visible from this score.
-        covered_heat, clear_heat: A point is covered if it has less than the first share of its
-            usual heat, on an object that has more than the second.
+        cue_weights: In the log odds that a point is right: a constant, its token's likeness to the
+            anchor's, the log of its votes' spread, its distance from the mean shape, and the mean
+            of that over the object.
+        min_score: A point is flagged visible from this score. More flags fewer, and fewer wrongly.
+        unseen_likeness, clear_likeness: As shares of the usual. A point under the first is not
+            seen, and counts as covered if a quarter of the object's anchors pass the second.
     """
 
     glance_tiles: int = 144
@@ -100,16 +103,17 @@ class PointSettings:
     context: float = 0.15
     pose_stiffness: float = 5.0
     turn_cost: float = 0.03
-    mirror_distances: tuple[float, float] = (0.2, 0.35)
+    mirror_distances: tuple[float, float] = (0.23, 0.35)
     mirror_costs: tuple[float, float] = (0.6, 0.08)
+    upright_mirror_cost: float = 0.2
     mirror_doubt: float = 0.3
     sharpness: float = 3.0
     reaches: tuple[float, ...] = (0.3, 0.2, 0.12, 0.08)
     noise: float = 0.02
-    cue_weights: tuple[float, float, float, float] = (-6.0, 1.0, 1.0, -3.0)
+    cue_weights: tuple[float, float, float, float, float] = (-16.3, 5.3, -5.6, -4.9, -17.0)
     min_score: float = 0.8
-    covered_heat: float = 0.2
-    clear_heat: float = 0.6
+    unseen_likeness: float = 0.62
+    clear_likeness: float = 0.7
 
 
 @dataclass(frozen=True)

@@ -4,6 +4,7 @@ import cv2
 import numpy as np
 
 from partgraph.core import detection, mining
+from partgraph.core.annotation import AnnotationSet
 from partgraph.core.detection import finish, search_for, start
 from partgraph.core.features import graphs, patches
 from partgraph.core.model import Model
@@ -40,6 +41,11 @@ def mine(scenes, examples, settings, negatives=None):
     first = start(collection, examples, settings)
     *_, model = first, *mining.mine(first, collection, search_for(first), settings)
     return finish(model, collection, settings, negatives and SceneList(negatives))
+
+
+def with_point_model(model, scenes, examples):
+    marks = AnnotationSet(tuple(examples))
+    return detection.with_point_models(Model((model,)), SceneList(scenes), marks).classes[0]
 
 
 def detect(model, scene):

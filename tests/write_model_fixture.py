@@ -26,6 +26,7 @@ if __name__ == "__main__":
     scenes = [synthetic.flag_scene(seed, [box]) for seed in range(3)]
     example = Annotation("0", box, np.array([[120.0, 130.0]]))
     mined = synthetic.mine(scenes, [example], Mining(iterations=1, template_parts=12))
+    mined = synthetic.with_point_model(mined, scenes, [example])
     shutil.rmtree(path, ignore_errors=True)
     save_model(path, Model((mined,)))
 

@@ -17,6 +17,9 @@ from partgraph.core.scene import Scene
 MIN_HEAT = 0.05
 """As a share of an anchor's highest. Below it, all tiles are equally unlike the anchor."""
 
+TOKEN_REACH = 0.045
+"""Of the tiles that say what lies at a place, in sides of the object."""
+
 
 @dataclass(frozen=True)
 class Fit:
@@ -33,11 +36,14 @@ class Fit:
     spread: Array
 
 
-def fit(model: PointModel, look: Look, marked: Array | None = None) -> Fit:
+def fit(
+    model: PointModel, look: Look, marked: Array | None = None, unseen: Array | None = None
+) -> Fit:
     """Mean shift on each anchor's heat, held together by the shape (after Saragih et al.).
 
     Args:
         marked: (k, 2) the user's points in the image. Those that are not NaN are kept.
+        unseen: (a,) the anchors whose heat says nothing, which only follow the others.
     """
     settings, heat = model.settings, look.features @ model.weights
     shares = np.maximum(heat / np.maximum(heat.max(axis=0), 1e-3), MIN_HEAT)
@@ -46,13 +52,14 @@ def fit(model: PointModel, look: Look, marked: Array | None = None) -> Fit:
     if marked is not None:
         given[: len(marked)] = transforms.apply(transforms.invert(look.frame), marked)
     free = np.isnan(given).any(axis=1)
+    ignored = ~model.known if unseen is None else unseen | ~model.known
     for reach in settings.reaches:
         exponents = evidence - squared_distances(look.places, places) / (2 * reach**2)
         votes = np.exp(exponents - exponents.max(axis=0))
         votes /= votes.sum(axis=0)
         means = votes.T @ look.places
         variances = (votes * squared_distances(look.places, means)).sum(axis=0) / 2
-        noise = np.diag(free * (settings.noise**2 + variances) + 1e-8)
+        noise = np.diag(free * (settings.noise**2 + variances + ignored) + 1e-8)
         shifts = np.where(free[:, None], means, given) - model.shape
         places = model.shape + model.covariance @ np.linalg.solve(model.covariance + noise, shifts)
     return Fit(places, (votes * heat).sum(axis=0), np.sqrt(np.abs(variances)))
@@ -76,9 +83,11 @@ def posed_look(
     if look is None or not rival.mirrored:
         return look
     settings = model.settings
-    moved = transforms.apply(rival.transform - pose.transform, model.shape[: mined.point_count])
+    moved = transforms.apply(rival.transform - pose.transform, model.shape)
     apart = np.linalg.norm(moved, axis=1).mean()
     cost = np.interp(apart, settings.mirror_distances, settings.mirror_costs)
+    if point_looks.stands(rival.transform):
+        cost = min(cost, settings.upright_mirror_cost)
     lead = rival_score - score - cost
     if lead < -settings.mirror_doubt:
         return look
@@ -89,12 +98,19 @@ def posed_look(
     return other if lead + np.log(theirs / own) > 0 else look
 
 
-def cues(model: PointModel, found: Fit) -> Array:
-    """(a, 4) a 1, and the logs of each anchor's heat, the object's, and its votes' spread."""
-    shares = np.clip(found.heat / np.maximum(model.usual_heat, 1e-6), MIN_HEAT, 1.5)
-    whole = np.full(len(shares), shares[model.usual_heat > 0].mean())
-    logs = np.log([shares, whole, found.spread + model.settings.noise])
-    return np.column_stack([np.ones(len(shares)), *logs])
+def tokens_at(look: Look, places: Array) -> Array:
+    """(a, D) the mean token about each place, at unit length."""
+    distances = squared_distances(look.places, places)
+    weights = np.exp((distances.min(axis=0) - distances) / (2 * TOKEN_REACH**2))
+    tokens = weights.T.astype(np.float32) @ look.features[:, :-1]
+    return np.asarray(tokens / np.linalg.norm(tokens, axis=1, keepdims=True))
+
+
+def cues(model: PointModel, found: Fit, likeness: Array) -> Array:
+    """(a, 5) what `PointSettings.cue_weights` weigh."""
+    ones, spread = np.ones(len(likeness)), np.log(found.spread + model.settings.noise)
+    shifts = np.linalg.norm(found.places - model.shape, axis=1)
+    return np.column_stack([ones, likeness, spread, shifts, ones * shifts.mean()])
 
 
 def with_points(mined: ClassModel, scene: Scene, found: Detection) -> Detection:
@@ -102,21 +118,23 @@ def with_points(mined: ClassModel, scene: Scene, found: Detection) -> Detection:
     model, count, size = mined.point_model, mined.point_count, scene.graph.size
     if model is None or (look := posed_look(mined, scene, found.box)) is None:
         return found
-    settings, fitted = model.settings, fit(model, look)
-    places, known = (
-        transforms.apply(look.frame, fitted.places[:count]),
-        model.usual_heat[:count] > 0,
-    )
-    evidence = cues(model, fitted)[:count]
+    settings, fitted, known = model.settings, fit(model, look), model.known
+    likeness = (tokens_at(look, fitted.places) * model.tokens).sum(axis=1)
+    shares = likeness / np.where(known, model.usual_likeness, 1)
+    unseen = shares < settings.unseen_likeness
+    if unseen[known].any():
+        fitted = fit(model, look, unseen=unseen)
+    places = transforms.apply(look.frame, fitted.places)
     usable = known & in_image(places, size)
-    scores = expit(evidence @ settings.cue_weights) * usable
-    own, whole = np.exp(evidence[:, 1:3].T)
-    covered = usable & (own < settings.covered_heat) & (whole > settings.clear_heat)
-    flags = np.select([covered, scores >= settings.min_score], [HIDDEN, VISIBLE], UNLABELLED)
+    scores = expit(cues(model, fitted, likeness) @ settings.cue_weights) * usable
+    scores *= np.where(unseen, np.maximum(shares, 0), 1)
+    clear = np.quantile(shares[known], 0.75) > settings.clear_likeness
+    sure = (scores >= settings.min_score) & ~unseen
+    flags = np.select([sure, usable & unseen & clear], [VISIBLE, HIDDEN], UNLABELLED)
     points = np.column_stack([np.clip(places, 0, size), flags]) * known[:, None]
     assert found.keypoint_scores is not None
-    scores = np.concatenate([scores, found.keypoint_scores[count:]])
-    return replace(found, points=points, keypoint_scores=scores, mirrored=look.mirrored)
+    scores = np.concatenate([scores[:count], found.keypoint_scores[count:]])
+    return replace(found, points=points[:count], keypoint_scores=scores, mirrored=look.mirrored)
 
 
 def in_image(places: Array, size: tuple[int, int]) -> Array:

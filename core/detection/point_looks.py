@@ -95,10 +95,15 @@ def pose_scores(
         if marked is not None:
             own = transforms.apply(transforms.invert(seen.frame), marked) * scale
             errors = np.square(own - shape[: len(own)]).sum(axis=1)
-            errors = errors[np.isfinite(errors) & (model.usual_heat[: len(own)] > 0)]
+            errors = errors[np.isfinite(errors) & model.known[: len(own)]]
             score -= settings.pose_stiffness * errors.sum() / max(len(errors), 1)
         scores.append(score - settings.turn_cost * bool(pose.degrees))
     return np.array(scores)
+
+
+def stands(transform: Array) -> bool:
+    """Whether it keeps what is up within 40 degrees of up."""
+    return bool(transform[1, 1] > np.cos(np.radians(40)) * np.linalg.norm(transform[:, 1]))
 
 
 def turns(mirrored: bool, rotate: bool) -> list[Pose]:

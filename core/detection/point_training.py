@@ -13,7 +13,7 @@ from partgraph.core.arrays import Array, Box
 from partgraph.core.detection import point_looks
 from partgraph.core.detection.detect import find_objects
 from partgraph.core.detection.marks import with_marks
-from partgraph.core.detection.point_fitting import fit, posed_look
+from partgraph.core.detection.point_fitting import fit, posed_look, tokens_at
 from partgraph.core.detection.point_looks import Look, squared_distances
 from partgraph.core.detection.points import MAX_MARKS, lacks_points
 from partgraph.core.detection.samples import spaced
@@ -47,8 +47,11 @@ ROUNDS, SURE_SHARE = 2, 0.35
 """Of self-training, and the weight of all sure objects against that of all marks. More drifts from
 what the user marked."""
 
-UNSEEN_HEAT = 0.5
-"""The heat on a new object, against that on one that was learned from."""
+MIN_STANDING = 0.8
+"""The share of a class's objects that stand upright, if it is seen from the side."""
+
+NEW_LIKENESS = 0.65
+"""The usual likeness of a new object's tokens to the marks', where no sure objects tell it."""
 
 
 class _Labelled(NamedTuple):
@@ -83,7 +86,7 @@ def with_point_models(model: Model, collection: Collection, marks: AnnotationSet
     for index, looks in _sure_looks(model, wanted, collection, unmarked).items():
         if looks and (first := classes[index].point_model):
             trained = _self_trained(first, [one.upright for one in taught[index]], looks)
-            classes[index] = replace(classes[index], point_model=trained)
+            classes[index] = replace(classes[index], point_model=_with_habits(trained, looks))
     return replace(model, classes=tuple(classes))
 
 
@@ -105,7 +108,7 @@ def _from_marks(
     own = (points - boxes.centre(box)) / side
     places = np.vstack([own, _extra_anchors(sides, own[np.isfinite(own).all(axis=1)])])
     shape, empty = np.nan_to_num(places), np.empty(0)
-    first = PointModel(sides, shape, _prior(shape), empty, empty, empty)
+    first = PointModel(sides, shape, _prior(shape), empty, empty, empty, empty)
     if (look := point_looks.upright_look(first, scenes[0], box, UPRIGHT)) is None:
         return None, []
     upright = _Labelled(look, places)
@@ -159,16 +162,15 @@ def _trained(model: PointModel, marks: Sequence[_Marked]) -> PointModel:
     shape = places.mean(axis=0).filled(0)
     shifts = np.hstack(list((places - shape).filled(0)))
     glances = [each for one in marks for each in one.glances] or upright
-    model = replace(
+    return replace(
         model,
         shape=shape,
         covariance=_prior(shape) + shifts @ shifts.T / shifts.shape[1],
         pose_weights=_ridge(_gram(glances), _targets(glances, POSE_HEAT_WIDTH), POSE_RIDGE),
         weights=_ridge(_gram(upright), _targets(upright, HEAT_WIDTH), RIDGE),
+        tokens=_unit(np.nansum([tokens_at(*one) for one in upright], axis=0)),
+        usual_likeness=NEW_LIKENESS * (places.count(axis=0)[:, 0] > 0),
     )
-    heat = np.ma.masked_array([fit(model, one.look).heat for one in upright], places.mask[..., 0])
-    usual = np.ma.maximum(UNSEEN_HEAT * heat.mean(axis=0), 1e-3).filled(0)
-    return replace(model, usual_heat=usual)
 
 
 def _sure_looks(
@@ -200,7 +202,7 @@ def _looks_in(model: Model, classes: Sequence[int], scene: Scene) -> list[tuple[
 def _self_trained(model: PointModel, marks: Sequence[_Labelled], looks: list[Look]) -> PointModel:
     """Each sure object is fitted again without its own labels, which would only confirm it."""
     sure = [_Labelled(look, fit(model, look).places) for look in looks]
-    share, known = SURE_SHARE * min(1, len(looks) / 4), model.usual_heat > 0
+    share, known = SURE_SHARE * min(1, len(looks) / 4), model.known
     gram = (1 - share) * _gram(marks) + share * _gram(sure)
     inverse = _ridge(gram, np.eye(len(gram)), RIDGE)
     own = (1 - share) * inverse @ _targets(marks, HEAT_WIDTH)
@@ -212,9 +214,26 @@ def _self_trained(model: PointModel, marks: Sequence[_Labelled], looks: list[Loo
             for look, weights in zip(looks, others, strict=True)
         ]
         sure = [_Labelled(look, one.places) for look, one in zip(looks, fits, strict=True)]
-    model = replace(model, weights=(own + share * inverse @ _targets(sure, HEAT_WIDTH)) * known)
-    heat = np.median([model.usual_heat, *(one.heat for one in fits)], axis=0)
-    return replace(model, usual_heat=np.maximum(heat, 1e-3) * known)
+    weights = (own + share * inverse @ _targets(sure, HEAT_WIDTH)) * known
+    # Likeness too is measured without the object's own share of the mean.
+    seen = np.array([tokens_at(*one) for one in sure])
+    total = model.tokens * len(marks) + seen.sum(axis=0)
+    likeness = (_unit(total - seen) * seen).sum(axis=2)
+    usual = np.maximum(np.median([model.usual_likeness, *likeness], axis=0), 0.1) * known
+    return replace(model, weights=weights, tokens=_unit(total), usual_likeness=usual)
+
+
+def _unit(tokens: Array) -> Array:
+    return np.asarray(tokens / np.maximum(np.linalg.norm(tokens, axis=-1, keepdims=True), 1e-6))
+
+
+def _with_habits(model: PointModel, looks: Sequence[Look]) -> PointModel:
+    """Objects that lie at any heading are seen from above, and then are seldom mirrored."""
+    if np.mean([point_looks.stands(one.frame) for one in looks]) > MIN_STANDING:
+        return model
+    most = max(model.settings.mirror_costs)
+    settings = replace(model.settings, mirror_costs=(most, most / 2), upright_mirror_cost=most)
+    return replace(model, settings=settings)
 
 
 def _gram(labelled: Sequence[_Labelled]) -> Array:

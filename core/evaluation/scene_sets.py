@@ -74,7 +74,8 @@ def point_hits(found: Sequence[Detection], truth: Sequence[Detection]) -> list[b
     """Whether each labelled point is placed within `PCK_RADIUS` of its true box's longer side.
 
     Of as many of the best detections as there are true objects, each object takes the one that
-    overlaps it most. So a lone object is judged on the best guess, wherever that lies.
+    overlaps it most. So a lone object is judged on the best guess, wherever that lies. A point
+    counts whatever its flag, unless it has no position.
 
     Args:
         found, truth: The objects of one class in one image, with their points in the same order.
@@ -86,7 +87,7 @@ def point_hits(found: Sequence[Detection], truth: Sequence[Detection]) -> list[b
         if best:
             points = best[iou(true.box, [one.box for one in best]).argmax()].points
         errors = np.linalg.norm(points[:, :2] - true.points[:, :2], axis=1)
-        right = (points[:, 2] > 0) & (errors <= PCK_RADIUS * max(true.box[2:]))
+        right = points.any(axis=1) & (errors <= PCK_RADIUS * max(true.box[2:]))
         hits += right[true.points[:, 2] > 0].tolist()
     return hits
 

@@ -142,14 +142,15 @@ class PointSettings(Record):
     turn_cost: Weight
     mirror_distances: tuple[Weight, Weight]
     mirror_costs: tuple[Weight, Weight]
+    upright_mirror_cost: Weight
     mirror_doubt: Weight
     sharpness: Positive
     reaches: tuple[Positive, ...] = Field(min_length=1)
     noise: Positive
-    cue_weights: tuple[FiniteFloat, FiniteFloat, FiniteFloat, FiniteFloat]
+    cue_weights: tuple[FiniteFloat, FiniteFloat, FiniteFloat, FiniteFloat, FiniteFloat]
     min_score: float = Field(gt=0, le=1)
-    covered_heat: Weight
-    clear_heat: Weight
+    unseen_likeness: Share
+    clear_likeness: Share
 
 
 class PointModel(Record):
@@ -158,15 +159,16 @@ class PointModel(Record):
     covariance: Annotated[Array, array(np.float64, None, None)]
     pose_weights: Annotated[Array, array(np.float32, 385, None)]
     weights: Annotated[Array, array(np.float32, 385, None)]
-    usual_heat: Annotated[Array, array(np.float64, None)]
+    tokens: Annotated[Array, array(np.float32, None, 384)]
+    usual_likeness: Annotated[Array, array(np.float64, None)]
     settings: PointSettings
 
     @pydantic.model_validator(mode="after")
     def _agree(self) -> Self:
         columns = self.pose_weights.shape[1], self.weights.shape[1], *self.covariance.shape
-        fits = {*columns, len(self.usual_heat)} == {len(self.shape)}
+        fits = {*columns, len(self.tokens), len(self.usual_likeness)} == {len(self.shape)}
         require(fits, "its arrays differ in their number of anchors")
-        require((self.usual_heat > 0).any(), "it knows no anchor")
+        require((self.usual_likeness > 0).any(), "it knows no anchor")
         require((np.linalg.eigvalsh(self.covariance) > 0).all(), "its covariance is not positive")
         return self
 
