@@ -86,7 +86,7 @@ def with_point_models(model: Model, collection: Collection, marks: AnnotationSet
     for index, looks in _sure_looks(model, wanted, collection, unmarked).items():
         if looks and (first := classes[index].point_model):
             trained = _self_trained(first, [one.upright for one in taught[index]], looks)
-            classes[index] = replace(classes[index], point_model=_with_habits(trained, looks))
+            classes[index] = replace(classes[index], point_model=_with_mirror_costs(trained, looks))
     return replace(model, classes=tuple(classes))
 
 
@@ -227,12 +227,13 @@ def _unit(tokens: Array) -> Array:
     return np.asarray(tokens / np.maximum(np.linalg.norm(tokens, axis=-1, keepdims=True), 1e-6))
 
 
-def _with_habits(model: PointModel, looks: Sequence[Look]) -> PointModel:
+def _with_mirror_costs(model: PointModel, looks: Sequence[Look]) -> PointModel:
     """Objects that lie at any heading are seen from above, and then are seldom mirrored."""
+    settings, (most, least) = model.settings, model.settings.mirror_costs
     if np.mean([point_looks.stands(one.frame) for one in looks]) > MIN_STANDING:
-        return model
-    most = max(model.settings.mirror_costs)
-    settings = replace(model.settings, mirror_costs=(most, most / 2), upright_mirror_cost=most)
+        settings = replace(settings, mirror_costs=(most / 2, least))
+    else:
+        settings = replace(settings, mirror_costs=(most, most / 2), upright_mirror_cost=most)
     return replace(model, settings=settings)
 
 

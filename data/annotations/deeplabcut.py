@@ -165,7 +165,9 @@ class DeepLabCutWriter:
         return {
             name: (x, y, float(flag == VISIBLE) if score is None else score)
             for name, (x, y, flag), score in zip(*columns, strict=True)
-            if flag == VISIBLE or (flag != UNLABELLED and (scored or one.source == "user"))
+            if flag == VISIBLE
+            or (scored and score)
+            or (flag != UNLABELLED and (scored or one.source == "user"))
         }
 
     def _table(self, axes: tuple[str, ...], rows: list[list[Any]]) -> bytes:
