@@ -1,7 +1,7 @@
 """How well points are placed, and how far their visibility flags can be trusted.
 
     python benchmarks/points.py DATA [--only PART ...] [--sets SET ...] [--classes NAME ...]
-        [--templates N] [--cache DIR]
+        [--templates N] [--preset NAME] [--cache DIR]
 
 mouse      From one frame and from five, scored on the other frames.
 templates  From each of a class's first images in turn, scored on the class's other images.
@@ -36,6 +36,7 @@ def outcomes(
     options: Options, folder: Path, marked: Collection[str], by_box: bool, **marks: Any
 ) -> list[Outcome]:
     shared = {"cache": options.cache, "workers": options.workers, "min_score": 0}
+    shared["preset"] = options.preset
     result = mine(folder / "images", **shared, **marks)
     found = {one.name: one.detections[0] for one in result.labels.images}
     rows: list[Outcome] = []
@@ -83,4 +84,5 @@ if __name__ == "__main__":
     parser = command_line(__doc__, ["pf-willow", "willow"])
     parser.add_argument("--classes", nargs="+", metavar="NAME", help="by default, all")
     parser.add_argument("--templates", type=int, default=3)
+    parser.add_argument("--preset", default="default")
     main(parser, mouse, templates)

@@ -99,7 +99,7 @@ class Classifier:
         thresholds: (C,) the output that scores 0.5.
         box_offsets: (C, 4) how the user draws each class against the network: the centre's shift
             as a share of each side, and the log of each side's ratio.
-        namer: Has the last word on the class, where there are several.
+        namer: Has the last word on the class of an object whose print it knows.
     """
 
     space: FeatureSpace

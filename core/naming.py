@@ -1,7 +1,7 @@
-"""Which class an object is of: a regression on the marked objects alone.
+"""Which class an object with a known print is of: a regression on the marked objects alone.
 
-The classifier must also judge whether a box fits an object, and what it needs for that blurs
-classes that have one outline. The namer sees only whole objects, by their tokens and keypoints.
+The classifier goes by outline and texture, which cards, packages or signs of one kind share. The
+namer compares their keypoints too.
 """
 
 from collections.abc import Sequence
@@ -39,7 +39,7 @@ class Namer:
     def named(
         self, outputs: Array, tokens: Array, keypoints: Keypoints, found: Sequence[Array] | Array
     ) -> Array:
-        """(n, C) each object's output, shared among the classes by their likelihood.
+        """(n, C) the outputs, shared anew among the classes as far as an object has a known print.
 
         Args:
             outputs, tokens, found: The classifier's outputs, the mean tokens and the boxes.
@@ -53,4 +53,6 @@ class Namer:
         votes[:, ~self.coefficients.any(axis=0)] = -np.inf
         odds = np.exp((votes - votes.max(axis=1, keepdims=True)) / self.settings.temperature)
         whole = best * (outputs.sum(axis=1, keepdims=True) / best) ** self.settings.pooling
-        return np.asarray(whole * odds / odds.sum(axis=1, keepdims=True), outputs.dtype)
+        say = np.interp(agreeing.max(axis=1, keepdims=True), self.settings.say, (0, 1))
+        named = whole * odds / odds.sum(axis=1, keepdims=True)
+        return np.asarray(outputs + say * (named - outputs), outputs.dtype)

@@ -27,6 +27,7 @@ class PointModel:
         tokens: (a, D) the mean token at each anchor, at unit length.
         usual_likeness: (a,) its cosine with an object's that shows the anchor. It is 0 for a point
             that no mark has.
+        large: Whether the tokens are the larger network's.
     """
 
     sides: tuple[float, float]
@@ -36,6 +37,7 @@ class PointModel:
     weights: Array
     tokens: Array
     usual_likeness: Array
+    large: bool = False
     settings: PointSettings = field(default_factory=PointSettings)
 
     @property

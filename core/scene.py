@@ -23,6 +23,7 @@ class Scene:
         network: Given when the front end needs one.
         proposals: Given when the model, or its training, starts from them.
         keypoints: Given beside the proposals, when there are several classes.
+        large_network: Gives better tokens for points, at about three times the cost.
     """
 
     graph: Graph
@@ -30,6 +31,7 @@ class Scene:
     network: Network | None = None
     proposals: Proposals | None = None
     keypoints: Keypoints | None = None
+    large_network: Network | None = None
 
 
 class Collection(Protocol):

@@ -90,6 +90,8 @@ class PointSettings:
         sharpness: A tile's vote is its heat to this power. Less averages over more tiles.
         reaches: How far from an anchor tiles vote in each round.
         noise: The error of a vote that all tiles agree on.
+        pattern_share, pattern_reach: The weight of where the pattern puts a point, and the distance
+            over which that falls off. Their errors differ, but a far one is mostly the pattern's.
         cue_weights: In the log odds that a point is right: a constant, its token's likeness to the
             anchor's, the log of its votes' spread, its distance from the mean shape, and the mean
             of that over the object.
@@ -110,6 +112,8 @@ class PointSettings:
     sharpness: float = 3.0
     reaches: tuple[float, ...] = (0.3, 0.2, 0.12, 0.08)
     noise: float = 0.02
+    pattern_share: float = 0.4
+    pattern_reach: float = 0.1
     cue_weights: tuple[float, float, float, float, float] = (-16.3, 5.3, -5.6, -4.9, -17.0)
     min_score: float = 0.8
     unseen_likeness: float = 0.62
@@ -193,6 +197,8 @@ class NamingSettings:
             learned from the folder too, but confuses classes that have one outline.
         temperature: The lead in votes that multiplies a class's odds by e.
         pooling: From the best class's output (0) to the sum of all (1): what the classes share out.
+        say: Between these numbers of agreeing keypoints, the namer takes over from the classifier.
+            By tokens alone it is no better, and from one mark a class it is worse.
     """
 
     sharpness: float = 2.0
@@ -200,6 +206,7 @@ class NamingSettings:
     classifier_share: float = 0.22
     temperature: float = 0.14
     pooling: float = 0.7
+    say: tuple[float, float] = (2.0, 6.0)
 
 
 @dataclass(frozen=True)

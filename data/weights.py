@@ -49,6 +49,13 @@ DINOV2 = Checkpoint(
     revision="0d9846e56b43a21fa46d7f3f5070f0506a5795a9",
     digest="a1869081771b0629787ef72cefc65a76",
 )
+DINOV2_BASE = Checkpoint(
+    name="DINOv2-base",
+    repository="facebook/dinov2-with-registers-base",
+    revision="a1d738ccfa7ae170945f210395d99dde8adb1805",
+    digest="32391400109b635bd42faf522931cd3b",
+    without="mine without --preset accurate",
+)
 OWLVIT = Checkpoint(
     name="OWL-ViT",
     repository="google/owlvit-base-patch32",
@@ -95,6 +102,14 @@ def load_network(folder: str | None = None, threads: int = 1, device: Device = "
         return _build_network(folder, threads, resolve_device(device))
 
 
+def load_large_network(
+    folder: str | None = None, threads: int = 1, device: Device = "cpu"
+) -> Network:
+    """DINOv2-base, built once a process. Unless `folder` holds it, it is downloaded."""
+    with _loading:
+        return _build_large_network(folder, threads, resolve_device(device))
+
+
 def load_proposer(folder: str | None = None, threads: int = 1, device: Device = "cpu") -> "OwlVit":
     """OWL-ViT, built once a process. Unless `folder` holds it, it is downloaded on first use."""
     with _loading:
@@ -112,6 +127,15 @@ def _build_network(folder: str | None, threads: int, device: Device) -> Network:
     from partgraph.core.networks.dinov2 import Dinov2
 
     network = Dinov2(read_checkpoint(folder, DINOV2), threads, np.load(POSITIONS), device)
+    _release_freed_memory()
+    return network
+
+
+@cache
+def _build_large_network(folder: str | None, threads: int, device: Device) -> Network:
+    from partgraph.core.networks.dinov2 import Dinov2
+
+    network = Dinov2(read_checkpoint(folder, DINOV2_BASE), threads, device=device)
     _release_freed_memory()
     return network
 

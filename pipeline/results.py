@@ -25,6 +25,7 @@ from partgraph.data.report import drawing
 from partgraph.data.store import models
 from partgraph.stages.detect import find
 from partgraph.stages.extract import OWN_GRAPHS, Extractor
+from partgraph.stages.keypoints import KeypointMaker
 from partgraph.stages.propose import ProposalMaker
 from partgraph.stages.segment import Segmenter, Styles, masks_for, with_masks
 
@@ -120,7 +121,9 @@ class Detector:
         extractor = Extractor(features, self.weights, object_size=size, device=self.device)
         maker = self._proposal_maker()
         proposals = maker(source) if maker else None
-        found = find(lambda: self.model, extractor, source, extractor(source), proposals)
+        named = self.model.classifier and self.model.classifier.namer
+        keypoints = KeypointMaker(size)(source) if named else None
+        found = find(lambda: self.model, extractor, source, extractor(source), proposals, keypoints)
         least = self.model.threshold if min_score is None else min_score
         kept = found.labelled(source.item, least)
         if self.styles if segment is None else segment:
@@ -132,7 +135,10 @@ class Detector:
 
     def load_networks(self) -> None:
         """Fetch and build what `detect` needs, so that its first call is as quick as the rest."""
-        Extractor(self.model.schema.front_end, self.weights, device=self.device).network()
+        extractor = Extractor(self.model.schema.front_end, self.weights, device=self.device)
+        extractor.network()
+        if any(one.point_model and one.point_model.large for one in self.model.classes):
+            extractor.network(large=True)
         if maker := self._proposal_maker():
             maker.network()
         if self.styles:

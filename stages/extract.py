@@ -1,6 +1,7 @@
 """The extract stage: one item to one graph."""
 
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 from partgraph.core import windows
@@ -89,18 +90,21 @@ class Extractor:
                 seen.append(self.picture(source))
             return seen[0]
 
-        def network(pixels: Array) -> tuple[Array, Array]:
+        def network(large: bool, pixels: Array) -> tuple[Array, Array]:
             """Loaded only for a second look, which most runs on a full cache never take."""
-            loaded = self.network()
+            loaded = self.network(large)
             assert loaded is not None
             return loaded(pixels)
 
-        return Scene(graph, picture, network, proposals, keypoints)
+        return Scene(
+            graph, picture, partial(network, False), proposals, keypoints, partial(network, True)
+        )
 
-    def network(self) -> Network | None:
+    def network(self, large: bool = False) -> Network | None:
         """The network, if the front end has one. Each process loads it once."""
         needed = front_end(self.features).needs_network
-        return weights.load_network(self.weights, device=self.device) if needed else None
+        load = weights.load_large_network if large else weights.load_network
+        return load(self.weights, device=self.device) if needed else None
 
     def picture(self, source: Source) -> Picture:
         """The item's pixels, with its depth if it has any."""

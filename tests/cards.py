@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from unittest import mock
 
+import cv2
 import numpy as np
 from synthetic import colour_network, colour_proposer
 
@@ -26,11 +27,15 @@ SPOT = 0.25, 0.7
 
 @dataclass(frozen=True)
 class Card:
-    """Its green grows rightwards and its blue downwards. Its `red` varies within a class."""
+    """Its green grows rightwards and its blue downwards. Its `red` varies within a class.
+
+    `blots` is the seed of a fine print, which the stand-in networks hardly see.
+    """
 
     category: str
     box: tuple[int, int, int, int]
     red: int = 240
+    blots: int | None = None
 
     @property
     def spot(self):
@@ -59,7 +64,10 @@ class Table:
             (x, y, width, height), (green, blue) = card.box, COLOURS[card.category]
             down, right = np.mgrid[-45 : 45 : height * 1j, -45 : 45 : width * 1j]
             face = np.dstack([np.full(down.shape, card.red), green + right, blue + down])
-            pixels[y : y + height, x : x + width] = face
+            if card.blots is not None:
+                blots = np.random.default_rng(card.blots).choice([-40.0, 40.0], (20, 20))
+                face[..., 1:] += cv2.resize(blots, (width, height))[..., None]
+            pixels[y : y + height, x : x + width] = face.clip(0, 255)
         return pixels
 
     @cached_property

@@ -1,6 +1,6 @@
 """The two looks that points need: a glance that finds an object's pose, and one in that pose."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -52,7 +52,7 @@ def upright_look(model: PointModel, scene: Scene, box: Box, pose: Pose) -> Look 
     frame = frame_of(model, box, pose)
     sides = model.extent * np.linalg.norm(frame[:, :2], axis=0)
     sides += 2 * model.settings.context * sides.max()
-    return _look(scene, frame, pose, sides, model.settings.look_tiles)
+    return _look(_seen_by(model, scene), frame, pose, sides, model.settings.look_tiles)
 
 
 def glance(model: PointModel, scene: Scene, box: Box, pose: Pose = UPRIGHT) -> Look | None:
@@ -61,7 +61,11 @@ def glance(model: PointModel, scene: Scene, box: Box, pose: Pose = UPRIGHT) -> L
     frame = np.column_stack([np.hypot(*sides) * np.eye(2), boxes.centre(box)])
     side = np.linalg.norm(pose.transform[:, :2].T * sides, axis=1).max() * model.extent.max()
     side *= 1 + 2 * model.settings.context
-    return _look(scene, frame, pose, np.full(2, side), model.settings.glance_tiles)
+    return _look(_seen_by(model, scene), frame, pose, np.full(2, side), model.settings.glance_tiles)
+
+
+def _seen_by(model: PointModel, scene: Scene) -> Scene:
+    return replace(scene, network=scene.large_network) if model.large else scene
 
 
 def _look(scene: Scene, frame: Array, pose: Pose, sides: Array, count: int) -> Look | None:

@@ -66,8 +66,14 @@ class _Marked(NamedTuple):
     glances: list[_Labelled]
 
 
-def with_point_models(model: Model, collection: Collection, marks: AnnotationSet) -> Model:
-    """The model with a `PointModel` for each class that has points, and may take second looks."""
+def with_point_models(
+    model: Model, collection: Collection, marks: AnnotationSet, large: bool = False
+) -> Model:
+    """The model with a `PointModel` for each class that has points, and may take second looks.
+
+    Args:
+        large: Take those with the larger network.
+    """
     if not any(map(needs_point_model, model.classes)):
         return model
     said = {one.image for one in marks.objects if not lacks_points(one)}
@@ -78,7 +84,7 @@ def with_point_models(model: Model, collection: Collection, marks: AnnotationSet
         if needs_point_model(mined):
             own = [one for one in mined.examples if not lacks_points(one)]
             own = own[:1] + [own[k] for k in spaced(np.arange(1, len(own)), MAX_MARKS)]
-            learn = partial(_from_marks, model, index, own)
+            learn = partial(_from_marks, model, index, own, large)
             first, taught[index] = collection.gather(learn, indices_of(collection, own))
             classes[index] = replace(mined, point_model=first)
     model = replace(model, classes=tuple(classes))
@@ -97,7 +103,7 @@ def needs_point_model(mined: ClassModel) -> bool:
 
 
 def _from_marks(
-    model: Model, index: int, marks: Sequence[Annotation], scenes: list[Scene]
+    model: Model, index: int, marks: Sequence[Annotation], large: bool, scenes: list[Scene]
 ) -> tuple[PointModel | None, list[_Marked]]:
     """The first mark says what upright is, and finds the pose of the others."""
     mined = model.classes[index]
@@ -108,7 +114,7 @@ def _from_marks(
     own = (points - boxes.centre(box)) / side
     places = np.vstack([own, _extra_anchors(sides, own[np.isfinite(own).all(axis=1)])])
     shape, empty = np.nan_to_num(places), np.empty(0)
-    first = PointModel(sides, shape, _prior(shape), empty, empty, empty, empty)
+    first = PointModel(sides, shape, _prior(shape), empty, empty, empty, empty, large)
     if (look := point_looks.upright_look(first, scenes[0], box, UPRIGHT)) is None:
         return None, []
     upright = _Labelled(look, places)

@@ -79,6 +79,7 @@ def train(
     anchor, names = regression, None
     if len({k for one in images for k in one.marks.classes}) > 1:
         names = NameTraining(images, classes)
+        names = names if len(names.namer.keypoints) else None
     namer = names.namer if names else None
     marked = [one.take(nearest(one.boxes, one.marks.boxes)) for one in images]
     open_images = {k: image for k, image in enumerate(images) if not image.marks.complete}

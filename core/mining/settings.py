@@ -32,6 +32,7 @@ class Mining:
         mirror: Also look for the mirror image.
         rotate: Also look for the object turned in the image plane.
         zoom: Take a second look at small and at turned candidates.
+        large_network: Place points with DINOv2-base.
     """
 
     iterations: int = 6
@@ -50,6 +51,7 @@ class Mining:
     mirror: bool = True
     rotate: bool = True
     zoom: bool = True
+    large_network: bool = False
 
     def __post_init__(self) -> None:
         limits = {
@@ -71,6 +73,7 @@ class Mining:
 
 PRESETS = {
     "default": Mining(),
+    "accurate": Mining(large_network=True),
     "fast": Mining(iterations=4, proposals=False, rotate=False, zoom=False),
     "paper": Mining(
         iterations=20,

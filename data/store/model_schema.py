@@ -147,6 +147,8 @@ class PointSettings(Record):
     sharpness: Positive
     reaches: tuple[Positive, ...] = Field(min_length=1)
     noise: Positive
+    pattern_share: Share
+    pattern_reach: Positive
     cue_weights: tuple[FiniteFloat, FiniteFloat, FiniteFloat, FiniteFloat, FiniteFloat]
     min_score: float = Field(gt=0, le=1)
     unseen_likeness: Share
@@ -157,10 +159,11 @@ class PointModel(Record):
     sides: tuple[Positive, Positive]
     shape: Annotated[Array, array(np.float64, None, 2)]
     covariance: Annotated[Array, array(np.float64, None, None)]
-    pose_weights: Annotated[Array, array(np.float32, 385, None)]
-    weights: Annotated[Array, array(np.float32, 385, None)]
-    tokens: Annotated[Array, array(np.float32, None, 384)]
+    pose_weights: Annotated[Array, array(np.float32, None, None)]
+    weights: Annotated[Array, array(np.float32, None, None)]
+    tokens: Annotated[Array, array(np.float32, None, None)]
     usual_likeness: Annotated[Array, array(np.float64, None)]
+    large: bool
     settings: PointSettings
 
     @pydantic.model_validator(mode="after")
@@ -168,6 +171,8 @@ class PointModel(Record):
         columns = self.pose_weights.shape[1], self.weights.shape[1], *self.covariance.shape
         fits = {*columns, len(self.tokens), len(self.usual_likeness)} == {len(self.shape)}
         require(fits, "its arrays differ in their number of anchors")
+        widths = {len(self.pose_weights) - 1, len(self.weights) - 1, self.tokens.shape[1]}
+        require(widths == {768 if self.large else 384}, "its tokens are not its network's")
         require((self.usual_likeness > 0).any(), "it knows no anchor")
         require((np.linalg.eigvalsh(self.covariance) > 0).all(), "its covariance is not positive")
         return self
@@ -255,6 +260,7 @@ class NamingSettings(Record):
     classifier_share: Weight
     temperature: float = Field(ge=0.05, le=100)
     pooling: Share
+    say: tuple[Weight, Weight]
 
 
 class Namer(Record):

@@ -65,7 +65,7 @@ def evaluate_mining(
     features: Annotated[
         str | None, option("NAME", "patches (default), sift, edges or edges3d.")
     ] = None,
-    preset: Annotated[str | None, option("NAME", "default, fast or paper.")] = None,
+    preset: Annotated[str | None, option("NAME", "default, accurate, fast or paper.")] = None,
     iterations: Annotated[int | None, option("M", "As for mine.")] = None,
     tau: Annotated[float | None, option("T", "As for mine.")] = None,
     assignments: Annotated[list[str] | None, option("NAME=VALUE", "As for mine.", "--set")] = None,

@@ -71,7 +71,7 @@ def mine(
     ] = None,
     complete: Complete = False,
     features: Features = None,
-    preset: Annotated[str | None, option("NAME", "default, fast or paper.")] = None,
+    preset: Annotated[str | None, option("NAME", "default, accurate, fast or paper.")] = None,
     iterations: Annotated[
         int | None, option("M", "The most iterations; 0 matches the template as drawn.")
     ] = None,

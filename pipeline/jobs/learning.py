@@ -251,7 +251,7 @@ class ModelTasks:
             sample.graphs.owner,
             "parameters",
             Model,
-            partial(self._finish, sample, marks),
+            partial(self._finish, sample, marks, settings),
             uses,
             after,
         )
@@ -262,7 +262,7 @@ class ModelTasks:
             return dict.fromkeys(self.classes, Estimate())
         return dict(zip(self.classes, found.estimates, strict=True))
 
-    def _finish(self, sample: Sample, marks: AnnotationSet) -> Model:
+    def _finish(self, sample: Sample, marks: AnnotationSet, settings: Mining) -> Model:
         classes = [
             model.named(name, _point_names(self._marks[name]))
             for name, tasks in self.classes.items()
@@ -274,7 +274,7 @@ class ModelTasks:
             classifier=classifier if classes else None,
             object_size=self._object_size,
         )
-        return detection.with_point_models(whole, sample.scenes(), marks)
+        return detection.with_point_models(whole, sample.scenes(), marks, settings.large_network)
 
 
 def _classify(

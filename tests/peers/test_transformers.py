@@ -110,3 +110,11 @@ def test_sam_gives_the_same_features_masks_and_qualities(height, width):
         logits, quality = ours.decode(encoding, points[rows], labels[rows], mask)
         assert np.abs(logits - np.vstack([one.pred_masks[0, 0] for one in answers])).max() < 1e-2
         assert np.abs(quality - np.hstack([one.iou_scores[0, 0] for one in answers])).max() < 1e-3
+
+
+def test_the_larger_dinov2_gives_the_same_tokens():
+    theirs = pretrained(transformers.AutoModel, weights.DINOV2_BASE)
+    pixels = np.asarray(Image.fromarray(data.chelsea()).resize((168, 126)))
+    expected = theirs(normalised(pixels, [0.485, 0.456, 0.406], [0.229, 0.224, 0.225]))[0]
+    tokens, _ = weights.load_large_network()(pixels)
+    assert np.abs(tokens.reshape(-1, 768) - expected[0, 5:].numpy()).max() < 2e-3

@@ -1,6 +1,7 @@
 """The default path of `mine`, with stand-ins for both networks."""
 
 import json
+from dataclasses import replace
 
 import cards
 import numpy as np
@@ -274,3 +275,33 @@ def test_a_second_run_says_what_changed_what_to_expect_and_what_to_check(tmp_pat
     }
     assert sorted(one["file"] for one in second["least_certain"]) == ["6.png", "7.png"]
     assert "8 added" in (out / "report.html").read_text("utf-8")
+
+
+def test_classes_that_differ_only_in_their_print_are_told_apart_by_every_verb(tmp_path):
+    plain = [table(seed, ["lemon"] * 4, red=240) for seed in range(4)]
+    tables = [
+        replace(one, cards=tuple(replace(c, blots=k % 2) for k, c in enumerate(one.cards)))
+        for one in plain
+    ]
+    marks = [card.example(0, category=str(card.blots)) for card in tables[0].cards[:2]]
+    result, new = run(marks, tables[:3], iterations=1), tables[3]
+    result.model.save(tmp_path / "model.zarr")
+    loaded = load_model(tmp_path / "model.zarr")
+    found = result[1], result[2], loaded.detect(new.pixels), detect(loaded, [new.pixels])[0]
+    for one, image in zip([*tables[1:], new], found, strict=True):
+        for card in one.cards:
+            on_it = [d for d in image.detections if boxes.overlap(d.box, card.box) > 0.7]
+            assert [d.category for d in on_it] == [str(card.blots)]
+
+
+def test_the_accurate_preset_places_points_with_the_larger_network(tmp_path, monkeypatch):
+    def wider(pixels):
+        tokens, attention = cards.colour_network(pixels)
+        return np.tile(tokens, 2), attention
+
+    monkeypatch.setattr(weights, "load_large_network", lambda *_, **__: wider)
+    run(BOTH[:1], TABLES[:2], preset="accurate", iterations=0).model.save(tmp_path / "model.zarr")
+    loaded = load_model(tmp_path / "model.zarr")
+    assert loaded.model.classes[0].point_model.tokens.shape[1] == 768
+    best = loaded.detect(TABLES[3].pixels).best
+    assert min(np.linalg.norm(best.points[0, :2] - card.spot) for card in TABLES[3].cards) < 8

@@ -30,14 +30,14 @@ def test_the_print_decides_between_classes_that_look_the_same_and_overrules_the_
     assert named(namer, image(0, 0, 1), (0.6, 0.1)).argmax() == 1
 
 
-def test_the_look_decides_where_no_print_is_known():
+def test_the_classifier_stands_where_no_print_is_known():
     namer = NameTraining([image(0, 0, 0), image(1, 1, 1)], 2).namer
-    assert [named(namer, image(0, look, 9)).argmax() for look in (0, 1)] == [0, 1]
+    assert named(namer, image(0, 0, 9), (0.25, 0.5)).tolist() == [0.25, 0.5]
 
 
 def test_a_class_without_marks_gets_nothing():
     namer = NameTraining([image(0, 0, 0), image(2, 1, 1)], 3).namer
-    assert named(namer, image(0, 5, 5), (0.2, 0.2, 0.2))[1] == 0
+    assert named(namer, image(0, 5, 0), (0.2, 0.2, 0.2))[1] == 0
 
 
 def test_a_box_that_is_not_of_a_class_turns_its_like_to_another():
