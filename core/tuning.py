@@ -90,8 +90,6 @@ class PointSettings:
         sharpness: A tile's vote is its heat to this power. Less averages over more tiles.
         reaches: How far from an anchor tiles vote in each round.
         noise: The error of a vote that all tiles agree on.
-        pattern_share, pattern_reach: The weight of where the pattern puts a point, and the distance
-            over which that falls off. Their errors differ, but a far one is mostly the pattern's.
         cue_weights: In the log odds that a point is right: a constant, its token's likeness to the
             anchor's, the log of its votes' spread, its distance from the mean shape, and the mean
             of that over the object.
@@ -112,8 +110,6 @@ class PointSettings:
     sharpness: float = 3.0
     reaches: tuple[float, ...] = (0.3, 0.2, 0.12, 0.08)
     noise: float = 0.02
-    pattern_share: float = 0.4
-    pattern_reach: float = 0.1
     cue_weights: tuple[float, float, float, float, float] = (-16.3, 5.3, -5.6, -4.9, -17.0)
     min_score: float = 0.8
     unseen_likeness: float = 0.62

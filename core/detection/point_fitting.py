@@ -13,7 +13,6 @@ from partgraph.core.detection.point_looks import Look, squared_distances
 from partgraph.core.model import ClassModel
 from partgraph.core.point_model import PointModel
 from partgraph.core.scene import Scene
-from partgraph.core.tuning import PointSettings
 
 MIN_HEAT = 0.05
 """As a share of an anchor's highest. Below it, all tiles are equally unlike the anchor."""
@@ -126,7 +125,6 @@ def with_points(mined: ClassModel, scene: Scene, found: Detection) -> Detection:
     if unseen[known].any():
         fitted = fit(model, look, unseen=unseen)
     places = transforms.apply(look.frame, fitted.places)
-    places[:count] = _blended(places[:count], found, settings)
     usable = known & in_image(places, size)
     scores = expit(cues(model, fitted, likeness) @ settings.cue_weights) * usable
     scores *= np.where(unseen, np.maximum(shares, 0), 1)
@@ -137,14 +135,6 @@ def with_points(mined: ClassModel, scene: Scene, found: Detection) -> Detection:
     assert found.keypoint_scores is not None
     scores = np.concatenate([scores[:count], found.keypoint_scores[count:]])
     return replace(found, points=points[:count], keypoint_scores=scores, mirrored=look.mirrored)
-
-
-def _blended(places: Array, found: Detection, settings: PointSettings) -> Array:
-    """Drawn towards the pattern's own points, where those are seen and near."""
-    steps = found.points[:, :2] - places
-    distances = np.linalg.norm(steps, axis=1) / max(*found.box[2:], 1) / settings.pattern_reach
-    shares = settings.pattern_share * np.exp(-(distances**2) / 2) * (found.points[:, 2] == VISIBLE)
-    return np.asarray(places + shares[:, None] * steps)
 
 
 def in_image(places: Array, size: tuple[int, int]) -> Array:

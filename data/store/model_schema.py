@@ -147,8 +147,6 @@ class PointSettings(Record):
     sharpness: Positive
     reaches: tuple[Positive, ...] = Field(min_length=1)
     noise: Positive
-    pattern_share: Share
-    pattern_reach: Positive
     cue_weights: tuple[FiniteFloat, FiniteFloat, FiniteFloat, FiniteFloat, FiniteFloat]
     min_score: float = Field(gt=0, le=1)
     unseen_likeness: Share

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from partgraph.core.annotation import AnnotationSet
+from partgraph.core.detection.point_tracks import with_neighbours
 from partgraph.core.errors import UnreadableFile
 from partgraph.core.review import review_order
 from partgraph.data.annotations.changes import count_changes
@@ -52,6 +53,9 @@ def collect(
         else one
         for one in images
     ]
+    if inputs.kind == "video" and any(one.point_model for one in model.classes):
+        steadied = zip(images, with_neighbours([one.detections for one in images]), strict=True)
+        images = [replace(one, detections=detections) for one, detections in steadied]
     complete = set(marks.complete if marks else ())
     names = [i.name for i in inputs.items if i.name in values and i.digest not in complete]
     order = review_order([values[name].detections for name in names], model.threshold)
