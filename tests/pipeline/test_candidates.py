@@ -9,6 +9,7 @@ import planted
 import pytest
 from cards import Card, Table, pairs, table
 from PIL import Image
+from samples import film
 
 from partgraph.core import boxes
 from partgraph.core.detected import VISIBLE
@@ -16,6 +17,7 @@ from partgraph.core.errors import InputError
 from partgraph.data import weights
 from partgraph.data.store import archive
 from partgraph.pipeline import detect, load_model, mine
+from partgraph.pipeline.jobs import publishing
 
 TABLES = [table(seed) for seed in range(5)]
 LEMON, PLUM, _ = TABLES[0].cards
@@ -305,3 +307,18 @@ def test_the_accurate_preset_places_points_with_the_larger_network(tmp_path, mon
     assert loaded.model.classes[0].point_model.tokens.shape[1] == 768
     best = loaded.detect(TABLES[3].pixels).best
     assert min(np.linalg.norm(best.points[0, :2] - card.spot) for card in TABLES[3].cards) < 8
+
+
+def test_a_video_s_frames_are_checked_against_their_neighbours_in_order(tmp_path, monkeypatch):
+    steps = [replace(LEMON, box=(60 + 6 * k, 80, 96, 96)) for k in range(3)]
+    (tmp_path / "clip.mp4").write_bytes(film([Table(0, (one,)).pixels for one in steps]))
+    seen = []
+
+    def unflagged(frames):
+        seen.extend(own[0].box[0] for own in frames)
+        return [[replace(own[0], points=own[0].points * (1, 1, 0))] for own in frames]
+
+    monkeypatch.setattr(publishing, "with_neighbours", unflagged)
+    mark = steps[0].example(0, points=[steps[0].spot])
+    result = mine(tmp_path / "clip.mp4", examples=[mark], **QUICK | {"iterations": 0})
+    assert len(seen) == 3 and seen == sorted(seen) and result[1].best.points[0, 2] == 0
