@@ -1,13 +1,30 @@
 """How one run's labels differ from another's."""
 
+import json
+from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from partgraph.core import boxes
 from partgraph.core.detected import Detection
 from partgraph.core.detection.marks import SAME_OBJECT
-from partgraph.data.annotations.labels import Labels
+from partgraph.data.annotations.labels import Category, LabelledImage, Labels, labelled_object
+
+NOT_OURS = ValueError, KeyError, TypeError, RecursionError
+
+_KEPT = (
+    "categories",
+    "images",
+    "annotations",
+    "id",
+    "name",
+    "file_name",
+    "image_id",
+    "category_id",
+    "bbox",
+)
 
 
 def count_changes(before: Labels, after: Labels) -> dict[str, int]:
@@ -24,6 +41,24 @@ def count_changes(before: Labels, after: Labels) -> dict[str, int]:
         "reclassified": same.count(False),
         "kept": same.count(True),
     }
+
+
+def read_boxes(content: bytes) -> Labels:
+    """The boxes and classes in our own detections.json. Another file raises one of `NOT_OURS`.
+
+    Points and masks would take most of the memory, and are dropped as the file is parsed.
+    """
+    document = json.loads(content, object_hook=lambda one: {k: one[k] for k in _KEPT if k in one})
+    names = {one["id"]: one["name"] for one in document["categories"]}
+    blank, found = labelled_object((0, 0, 0, 0)), defaultdict(list)
+    for one in document["annotations"]:
+        box = boxes.of_row(np.array(one["bbox"], float))
+        found[one["image_id"]].append(replace(blank, box=box, category=names[one["category_id"]]))
+    images = [
+        LabelledImage(one["file_name"], (0, 0), tuple(found[one["id"]]))
+        for one in document["images"]
+    ]
+    return Labels(images, tuple(map(Category, names.values())))
 
 
 def _paired(

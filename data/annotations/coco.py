@@ -42,7 +42,7 @@ def write_coco(labels: Labels, description: str = "Model-labelled by partgraph")
     A byte of a file name that is not UTF-8 is written as `\\udcNN`, as Python spells it.
     """
     images: list[dict[str, Any]] = []
-    annotations: list[dict[str, Any]] = []
+    annotations: list[bytes] = []  # As text, which takes a quarter of the memory.
     for number, image in enumerate(labels.images, 1):
         width, height = map(int, image.size)
         entry = {"id": number, "file_name": image.name, "width": width, "height": height}
@@ -54,7 +54,7 @@ def write_coco(labels: Labels, description: str = "Model-labelled by partgraph")
         for detection in image.detections:
             kind = labels.class_index[detection.category] + 1
             ids = {"id": len(annotations) + 1, "image_id": number, "category_id": kind}
-            annotations.append(ids | _annotation(detection))
+            annotations.append(_compact(ids | _annotation(detection)))
     categories = [
         {
             "id": number,
@@ -71,9 +71,12 @@ def write_coco(labels: Labels, description: str = "Model-labelled by partgraph")
         "licenses": [],
         "categories": categories,
         "images": images,
-        "annotations": annotations,
     }
-    return json.dumps(document, separators=(",", ":"), allow_nan=False).encode() + b"\n"
+    return b'%s,"annotations":[%s]}\n' % (_compact(document)[:-1], b",".join(annotations))
+
+
+def _compact(value: dict[str, Any]) -> bytes:
+    return json.dumps(value, separators=(",", ":"), allow_nan=False).encode()
 
 
 def _annotation(detection: Detection) -> dict[str, Any]:

@@ -9,10 +9,9 @@ from typing import Any
 
 from partgraph.core.annotation import AnnotationSet
 from partgraph.core.detection.point_tracks import with_neighbours
-from partgraph.core.errors import UnreadableFile
 from partgraph.core.review import review_order
-from partgraph.data.annotations.changes import count_changes
-from partgraph.data.annotations.coco import read_coco, write_coco
+from partgraph.data.annotations.changes import NOT_OURS, count_changes, read_boxes
+from partgraph.data.annotations.coco import write_coco
 from partgraph.data.annotations.labels import Labels
 from partgraph.data.files import locations
 from partgraph.data.inputs.sources import pictures
@@ -105,8 +104,8 @@ def _changes(run: Run, labels: Labels) -> dict[str, int] | None:
     assert run.outputs is not None
     path = run.outputs.folder / "detections.json"
     try:
-        return count_changes(read_coco(path.read_bytes(), str(path)), labels)
-    except (OSError, UnreadableFile):
+        return count_changes(read_boxes(path.read_bytes()), labels)
+    except (OSError, *NOT_OURS):
         return None
 
 
