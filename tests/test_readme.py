@@ -7,6 +7,7 @@ from pathlib import Path
 
 import planted
 import pytest
+from masking import stand_in_sam
 
 from partgraph.core.errors import InputError
 from partgraph.data.weights import load_network
@@ -35,13 +36,14 @@ def test_the_commands_and_the_code_run(tmp_path, monkeypatch, cli, capsys):
     for program, *arguments in commands():
         if program == "partgraph":
             quick = ["--preset", "fast"] * (arguments[0] == "mine")  # It spares OWL-ViT.
-            status, printed = cli(*arguments, *quick)
+            with stand_in_sam():
+                status, printed = cli(*arguments, *quick)
             assert status == 0, printed
     assert json.loads(Path("out2/detections.json").read_text())["annotations"]
     assert (
         json.loads(Path("found/recognition.json").read_text())[0]["matches"][0]["file"] == "1.png"
     )
-    assert Path("out/yolo/data.yaml").exists()
+    assert Path("out2/yolo-seg/data.yaml").exists()
     exec(blocks("python")[0].replace('mine("photos"', 'mine("photos", preset="fast"'))
     assert capsys.readouterr().out.count(".png (") == 3
 
