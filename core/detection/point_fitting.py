@@ -3,7 +3,6 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.special import expit
 
 from partgraph.core import boxes, transforms
 from partgraph.core.arrays import Array, Box
@@ -115,6 +114,8 @@ def cues(model: PointModel, found: Fit, likeness: Array) -> Array:
 
 def with_points(mined: ClassModel, scene: Scene, found: Detection) -> Detection:
     """The detection with its points from a second look, unless that shows nothing."""
+    from scipy.special import expit
+
     model, count, size = mined.point_model, mined.point_count, scene.graph.size
     if model is None or (look := posed_look(mined, scene, found.box)) is None:
         return found
