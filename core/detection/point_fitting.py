@@ -94,7 +94,8 @@ def posed_look(
     if other is None:
         return look
     own, theirs = (max(fit(model, one).heat.mean(), 1e-6) for one in (look, other))
-    return other if lead + np.log(theirs / own) > 0 else look
+    gain = float(np.log(theirs / own))
+    return replace(other if lead + gain > 0 else look, asymmetry=abs(gain))
 
 
 def tokens_at(look: Look, places: Array) -> Array:

@@ -26,11 +26,13 @@ class Look:
         features: (n, D + 1) each tile's token, and a 1.
         places: (n, 2) in the object's frame.
         frame: From the object's frame to the image.
+        asymmetry: The log of the ratio of the heat in both handednesses, if both got a look.
     """
 
     features: Array
     places: Array
     frame: Array
+    asymmetry: float = np.inf
 
     @property
     def mirrored(self) -> bool:

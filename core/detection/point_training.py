@@ -50,6 +50,9 @@ what the user marked."""
 MIN_STANDING = 0.8
 """The share of a class's objects that stand upright, if it is seen from the side."""
 
+MIN_ASYMMETRY = 0.06
+"""A class is symmetric if half of its objects have less `Look.asymmetry` than this."""
+
 NEW_LIKENESS = 0.65
 """The usual likeness of a new object's tokens to the marks', where no sure objects tell it."""
 
@@ -234,9 +237,13 @@ def _unit(tokens: Array) -> Array:
 
 
 def _with_mirror_costs(model: PointModel, looks: Sequence[Look]) -> PointModel:
-    """Objects that lie at any heading are seen from above, and then are seldom mirrored."""
+    """Objects that lie at any heading are seen from above, and then are seldom mirrored.
+
+    Nor are symmetric ones, such as faces, whose left and right would swap by chance.
+    """
     settings, (most, least) = model.settings, model.settings.mirror_costs
-    if np.mean([point_looks.stands(one.frame) for one in looks]) > MIN_STANDING:
+    standing = np.mean([point_looks.stands(one.frame) for one in looks]) > MIN_STANDING
+    if standing and np.mean([one.asymmetry < MIN_ASYMMETRY for one in looks]) < 0.5:
         settings = replace(settings, mirror_costs=(most / 2, least))
     else:
         settings = replace(settings, mirror_costs=(most, most / 2), upright_mirror_cost=most)

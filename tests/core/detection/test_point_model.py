@@ -12,7 +12,7 @@ from synthetic import colour_network, detect, flag_box, flag_scene
 from partgraph.core import transforms
 from partgraph.core.annotation import Annotation
 from partgraph.core.detected import HIDDEN, UNLABELLED, VISIBLE
-from partgraph.core.detection import point_looks
+from partgraph.core.detection import point_looks, point_training
 from partgraph.core.detection.point_fitting import with_points
 from partgraph.core.evaluation.scene_sets import point_hits
 from partgraph.core.features import patches
@@ -21,6 +21,7 @@ from partgraph.core.model import Model
 from partgraph.core.picture import Picture
 from partgraph.core.scene import Scene
 from partgraph.core.transforms import Pose
+from partgraph.core.tuning import PointSettings
 from partgraph.data.annotations.coco import write_coco
 from partgraph.data.annotations.labels import Category, LabelledImage, Labels, labelled_object
 from partgraph.data.store.models import load_model, save_model
@@ -132,3 +133,14 @@ def test_a_degenerate_box_has_a_finite_frame(model, box):
     frame = point_looks.frame_of(model.point_model, box, Pose(True, 45))
     assert np.isfinite(frame).all()
     assert np.linalg.det(frame[:, :2]) < 0
+
+
+def test_a_class_that_looks_the_same_either_way_must_gain_more_to_be_mirrored(model):
+    upright = point_looks.Look(np.empty((0, 0)), np.empty((0, 2)), np.eye(2, 3))
+    first = replace(model.point_model, settings=PointSettings())
+    symmetric, sided = (
+        point_training._with_mirror_costs(first, [replace(upright, asymmetry=one)] * 3).settings
+        for one in (0.01, 0.3)
+    )
+    assert min(symmetric.mirror_costs) > 3 * min(sided.mirror_costs)
+    assert symmetric.upright_mirror_cost > sided.upright_mirror_cost
