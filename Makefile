@@ -12,7 +12,7 @@ demo: .venv/product
 	$(BIN)/partgraph demo -o demo-out
 
 test: .venv/tools
-	$(BIN)/pytest -q
+	$(BIN)/pytest -q -n 2 --dist loadfile
 
 # Checks the networks against transformers, and the exports in the tools that read them. PyTorch has
 # an environment of its own, so that the other tests show that the product runs without it.

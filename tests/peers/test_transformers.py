@@ -117,4 +117,4 @@ def test_the_larger_dinov2_gives_the_same_tokens():
     pixels = np.asarray(Image.fromarray(data.chelsea()).resize((168, 126)))
     expected = theirs(normalised(pixels, [0.485, 0.456, 0.406], [0.229, 0.224, 0.225]))[0]
     tokens, _ = weights.load_large_network()(pixels)
-    assert np.abs(tokens.reshape(-1, 768) - expected[0, 5:].numpy()).max() < 2e-3
+    assert np.abs(tokens.reshape(-1, 768) - expected[0, 5:].detach().numpy()).max() < 2e-3
