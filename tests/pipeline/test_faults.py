@@ -18,6 +18,12 @@ def archives(out, stage):
     return sorted((out / "cache" / stage).rglob("*.zarr.zip"))
 
 
+def committed(out, stage):
+    """A pack counts only once its keys are written, which follow its archive."""
+    folder = out / "cache" / stage
+    return [*folder.glob("*.zarr.zip"), *folder.glob("*/*.keys")]
+
+
 @pytest.mark.parametrize(
     ("number", "stage"),
     [(signal.SIGKILL, "template"), (signal.SIGINT, "extract"), (signal.SIGTERM, "mine")],
@@ -25,7 +31,7 @@ def archives(out, stage):
 def test_a_stopped_run_resumes_to_the_same_results(reference, tmp_path, number, stage):
     out = tmp_path / "out"
     with planted.start("mine", reference / "scenes", "-o", out, *planted.options()) as process:
-        planted.wait_until(lambda: archives(out, stage), process)
+        planted.wait_until(lambda: committed(out, stage), process)
         process.send_signal(number)
         said = process.communicate()[0]
     assert process.returncode == (-9 if number == signal.SIGKILL else 128 + number)
