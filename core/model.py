@@ -172,6 +172,11 @@ class Model:
     object_size: float | None = None
 
     @property
+    def needs_keypoints(self) -> bool:
+        """Whether it tells some classes apart by their prints."""
+        return bool(self.classifier and self.classifier.namer)
+
+    @property
     def schema(self) -> Schema:
         """The attributes, with the first class's weights."""
         return self.classes[0].pattern.schema

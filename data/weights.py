@@ -83,11 +83,6 @@ def weights_digest(folder: str | None = None) -> str:
     return DIGEST
 
 
-def can_propose(folder: str | None) -> bool:
-    """Whether OWL-ViT's file is in the folder, or can be had from the hub."""
-    return is_available(OWLVIT, folder)
-
-
 def is_available(checkpoint: Checkpoint, folder: str | None) -> bool:
     """Whether a file is in the folder, or can be had from the hub."""
     try:

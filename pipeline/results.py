@@ -121,8 +121,7 @@ class Detector:
         extractor = Extractor(features, self.weights, object_size=size, device=self.device)
         maker = self._proposal_maker()
         proposals = maker(source) if maker else None
-        named = self.model.classifier and self.model.classifier.namer
-        keypoints = KeypointMaker(size)(source) if named else None
+        keypoints = KeypointMaker(size)(source) if self.model.needs_keypoints else None
         found = find(lambda: self.model, extractor, source, extractor(source), proposals, keypoints)
         least = self.model.threshold if min_score is None else min_score
         kept = found.labelled(source.item, least)

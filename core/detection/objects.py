@@ -41,10 +41,11 @@ def objects(
     scores = classifier.scores(outputs)
     beaten = np.arange(scores.shape[1]) != outputs.argmax(axis=1)[:, None]
     scores[beaten] = np.minimum(scores[beaten], MAX_RUNNER_UP / 2 * scores[beaten] ** 0.25)
-    rivals = np.argsort(np.argsort(-outputs, axis=1), axis=1) <= RUNNERS_UP
-    rivals &= (scores.max(axis=1, keepdims=True) >= settings.min_matched) & (outputs > 0)
     kept = scores >= min(settings.min_score, scores.max())
-    rows, classes = np.nonzero(kept | rivals & bool(classifier.namer))
+    if classifier.namer:
+        rivals = np.argsort(np.argsort(-outputs, axis=1), axis=1) <= RUNNERS_UP
+        kept |= rivals & (outputs > 0) & (scores.max(axis=1, keepdims=True) >= settings.min_matched)
+    rows, classes = np.nonzero(kept)
     drawn, size = as_drawn(found[rows], classifier.box_offsets[classes]), tiles.graph.size
     return [
         (

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from partgraph.core import boxes, transforms
-from partgraph.core.arrays import Array, Box
+from partgraph.core.arrays import Array, Box, unit
 from partgraph.core.detected import HIDDEN, UNLABELLED, VISIBLE, Detection
 from partgraph.core.detection import point_looks
 from partgraph.core.detection.point_looks import Look, squared_distances
@@ -102,8 +102,7 @@ def tokens_at(look: Look, places: Array) -> Array:
     """(a, D) the mean token about each place, at unit length."""
     distances = squared_distances(look.places, places)
     weights = np.exp((distances.min(axis=0) - distances) / (2 * TOKEN_REACH**2))
-    tokens = weights.T.astype(np.float32) @ look.features[:, :-1]
-    return np.asarray(tokens / np.linalg.norm(tokens, axis=1, keepdims=True))
+    return unit(weights.T.astype(np.float32) @ look.features[:, :-1])
 
 
 def cues(model: PointModel, found: Fit, likeness: Array) -> Array:

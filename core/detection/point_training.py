@@ -9,7 +9,7 @@ import numpy as np
 
 from partgraph.core import boxes, transforms
 from partgraph.core.annotation import Annotation, AnnotationSet
-from partgraph.core.arrays import Array, Box
+from partgraph.core.arrays import Array, Box, unit
 from partgraph.core.detection import point_looks
 from partgraph.core.detection.detect import find_objects
 from partgraph.core.detection.marks import with_marks
@@ -177,7 +177,7 @@ def _trained(model: PointModel, marks: Sequence[_Marked]) -> PointModel:
         covariance=_prior(shape) + shifts @ shifts.T / shifts.shape[1],
         pose_weights=_ridge(_gram(glances), _targets(glances, POSE_HEAT_WIDTH), POSE_RIDGE),
         weights=_ridge(_gram(upright), _targets(upright, HEAT_WIDTH), RIDGE),
-        tokens=_unit(np.nansum([tokens_at(*one) for one in upright], axis=0)),
+        tokens=unit(np.nansum([tokens_at(*one) for one in upright], axis=0)),
         usual_likeness=NEW_LIKENESS * (places.count(axis=0)[:, 0] > 0),
     )
 
@@ -227,13 +227,9 @@ def _self_trained(model: PointModel, marks: Sequence[_Labelled], looks: list[Loo
     # Likeness too is measured without the object's own share of the mean.
     seen = np.array([tokens_at(*one) for one in sure])
     total = model.tokens * len(marks) + seen.sum(axis=0)
-    likeness = (_unit(total - seen) * seen).sum(axis=2)
+    likeness = (unit(total - seen) * seen).sum(axis=2)
     usual = np.maximum(np.median([model.usual_likeness, *likeness], axis=0), 0.1) * known
-    return replace(model, weights=weights, tokens=_unit(total), usual_likeness=usual)
-
-
-def _unit(tokens: Array) -> Array:
-    return np.asarray(tokens / np.maximum(np.linalg.norm(tokens, axis=-1, keepdims=True), 1e-6))
+    return replace(model, weights=weights, tokens=unit(total), usual_likeness=usual)
 
 
 def _with_mirror_costs(model: PointModel, looks: Sequence[Look]) -> PointModel:

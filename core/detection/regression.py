@@ -60,7 +60,9 @@ def _inverse(matrix: Array) -> Array:
     """Of a positive definite float32 matrix, which it overwrites."""
     from scipy.linalg import lapack
 
-    factor, _ = lapack.spotrf(matrix.T, overwrite_a=True)
+    factor, failed = lapack.spotrf(matrix.T, overwrite_a=True)
+    if failed:
+        raise np.linalg.LinAlgError("The kernel matrix is not positive definite.")
     half, _ = lapack.spotri(factor, overwrite_c=True)
     whole = np.add(half, half.T, order="C")
     whole[np.diag_indices(len(whole))] /= 2

@@ -38,9 +38,8 @@ class DetectJob(LabelJob):
         inputs = run.scan(self.input, kinds, exclude=[self.depth])
         inputs = self.with_depth(inputs.only(inputs.names[:: self.stride]), features, self.depth)
         extractor = self.extractor(features, load().object_size, inputs)
-        classifier = load().classifier
-        named = bool(classifier and classifier.namer)
-        extraction = Extraction.of(run, inputs, extractor, bool(classifier), named)
+        propose = load().classifier is not None
+        extraction = Extraction.of(run, inputs, extractor, propose, load().needs_keypoints)
         found = labelling.detect_in(extraction, load, load.digest)
         masks, styles = None, Held(detector.styles)
         if self.segments(bool(detector.styles)):

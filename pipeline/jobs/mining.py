@@ -17,7 +17,7 @@ from partgraph.core.segmentation.style import MaskStyle
 from partgraph.core.windows import object_size
 from partgraph.data.inputs.listing import Inputs
 from partgraph.data.store.models import save_model
-from partgraph.data.weights import OWLVIT, SAM, can_propose, is_available
+from partgraph.data.weights import OWLVIT, SAM, is_available
 from partgraph.pipeline.engine.artifacts import Compute, PerItem, Publish
 from partgraph.pipeline.engine.flow import Run
 from partgraph.pipeline.engine.running import execute
@@ -83,7 +83,7 @@ class MineJob(LabelJob):
         settings = self._mining()
         inputs, features, examples = self._inputs(run)
         propose, notes = uses_proposals(features, settings), []
-        if propose and self.weights and not can_propose(self.weights):
+        if propose and self.weights and not is_available(OWLVIT, self.weights):
             propose, notes = False, [NO_PROPOSER.format(self.weights / OWLVIT.relative_path)]
         size = object_size(examples.annotations) if propose else None
         extractor = self.extractor(features, size, inputs)
