@@ -1,6 +1,7 @@
-"""Image-guided OWL-ViT B/32 in transformers, in float32: the baseline for labelling scenes.
+"""Image-guided OWL-ViT B/32 in transformers: the baseline for labelling scenes.
 
     .venv-peers/bin/python benchmarks/owlvit_peer.py IMAGES MARKS.json OUT.json... [--threads N]
+        [--dtype float32|bfloat16] [--first N]
 
 `make peers` builds that environment. OUT.json is a COCO data set, with `seconds_per_image` added.
 With several pairs of MARKS.json and OUT.json, the network still sees each image once.
@@ -46,19 +47,18 @@ class Prediction(NamedTuple):
 class Peer:
     """The published model and its own preprocessing."""
 
-    def __init__(self) -> None:
+    def __init__(self, dtype: torch.dtype = torch.float32) -> None:
         source = {"pretrained_model_name_or_path": OWLVIT.repository, "revision": OWLVIT.revision}
         self.processor = transformers.OwlViTImageProcessorPil.from_pretrained(**source)
-        self.model = transformers.OwlViTForObjectDetection.from_pretrained(
-            **source, dtype=torch.float32
-        )
+        self.model = transformers.OwlViTForObjectDetection.from_pretrained(**source, dtype=dtype)
 
     def predict(self, file: Path) -> Prediction:
         with Image.open(file) as stored:
             image = ImageOps.exif_transpose(stored).convert("RGB")
-        grid, _ = self.model.image_embedder(self.processor(image, return_tensors="pt").pixel_values)
+        pixels = self.processor(image, return_tensors="pt").pixel_values
+        grid, _ = self.model.image_embedder(pixels.to(self.model.dtype))
         tokens = grid.flatten(1, 2)
-        centres, sizes = np.hsplit(self.model.box_predictor(tokens, grid)[0].numpy(), 2)
+        centres, sizes = np.hsplit(self.model.box_predictor(tokens, grid)[0].float().numpy(), 2)
         starts, ends = np.clip([centres - sizes / 2, centres + sizes / 2], 0, 1) * image.size
         return Prediction(image.size, np.hstack([starts, ends - starts]), tokens)
 
@@ -123,18 +123,20 @@ def add_image(result: Coco, name: str, prediction: Prediction, scores: dict[int,
 
 
 @torch.inference_mode()
-def detect(folder: Path, annotations: Sequence[Path]) -> list[Coco]:
-    """For each COCO file of marks, every candidate in `folder`'s images.
+def detect(
+    folder: Path, annotations: Sequence[Path], dtype: torch.dtype, first: int | None
+) -> list[Coco]:
+    """For each COCO file of marks, every candidate in the `first` images of `folder`.
 
     `seconds_per_image` is the mean time from an image's file to its boxes for that file alone.
     Loading the model, its first pass and embedding the marks are not timed.
     """
     starts = [json.loads(file.read_text("utf-8")) for file in annotations]
     suffixes = Image.registered_extensions()
-    files = sorted(file for file in folder.rglob("*") if file.suffix.lower() in suffixes)
+    files = sorted(file for file in folder.rglob("*") if file.suffix.lower() in suffixes)[:first]
     if not files or not all(marks["annotations"] for marks in starts):
         raise ValueError(f"{folder} must hold an image, and each file of marks a mark.")
-    peer, passes, marked = Peer(), [], {}
+    peer, passes, marked = Peer(dtype), [], {}
 
     def predict(name: str, keep: bool = False) -> Prediction:
         if name in marked:
@@ -175,11 +177,14 @@ def main() -> None:
         help="a COCO file of marks on some of them, and the JSON file to write for it",
     )
     parser.add_argument("--threads", type=int, default=torch.get_num_threads())
+    parser.add_argument("--dtype", choices=["float32", "bfloat16"], default="float32")
+    parser.add_argument("--first", type=int, metavar="N", help="label only this many images")
     arguments = parser.parse_args()
     if len(arguments.files) % 2:
         parser.error("give an output after each file of marks")
     torch.set_num_threads(arguments.threads)
-    results = detect(arguments.images, arguments.files[::2])
+    dtype = getattr(torch, arguments.dtype)
+    results = detect(arguments.images, arguments.files[::2], dtype, arguments.first)
     for output, result in zip(arguments.files[1::2], results, strict=True):
         output.write_text(json.dumps(result), "utf-8")
 

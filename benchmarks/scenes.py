@@ -1,18 +1,17 @@
 """Labelling scenes from one box a class and from five labelled images, beside OWL-ViT.
 
     python benchmarks/scenes.py DATA [--only PART ...] [--sets SET ...] [--cache DIR]
-        [--peer-python PATH] [--set NAME=VALUE[,NAME=VALUE]]... [--time-on SET]
+        [--peer-python PATH] [--set NAME=VALUE[,NAME=VALUE]]...
 
 accuracy  AP50, AP and F1 with the defaults, and PCK on mouse.
+fast      The same with `--preset fast`.
 peer      Image-guided OWL-ViT, scored in the same way. It has no threshold, and so no F1.
 ablation  The defaults against `--iterations 0`, and against each `--set`.
-speed     The time an image on one set, ours from an empty cache and the peer's.
 
 A cell is "one / few". Both are scored on the images outside few.json, and means leave mouse out.
 The peer needs `--peer-python .venv-peers/bin/python`, which `make peers` builds.
 """
 
-import json
 import os
 import tempfile
 from collections.abc import Mapping, Sequence
@@ -85,6 +84,11 @@ def accuracy(options: Options) -> None:
         table(header, [[WITH_POINTS, *(cell(means(results, key)) for key in keys)]])
 
 
+def fast(options: Options) -> None:
+    results = ours(options, averaged(options), preset="fast")
+    score_table("`--preset fast`", results, ["ap50", "ap", "f1"])
+
+
 def ablation(options: Options) -> None:
     if not (names := averaged(options)):
         return
@@ -134,40 +138,6 @@ def peer(options: Options) -> None:
     score_table("OWL-ViT", results, ["ap50", "ap"])
 
 
-def speed(options: Options) -> None:
-    """From one box a class. A first run on a few images compiles the kernels."""
-    folder = folder_of(options, options.time_on)
-    images, workers = folder / "images", ["--workers", threads(options)]
-    marks = ["--annotation", folder / ONE, *workers]
-    photographs = sorted(images.iterdir())
-    marked = [images / image.name for image in read_truth(str(folder / ONE)).images]
-    some, count = sorted({*marked, *photographs[:2]}), len(photographs)
-
-    def row(title: str, usage: processes.Usage, inner: float) -> list[Any]:
-        seconds = inner, usage.seconds / count, usage.cpu / count
-        return [title, *(f"{one:.2f} s" for one in seconds), f"{usage.megabytes:,.0f} MB"]
-
-    with tempfile.TemporaryDirectory() as temporary:
-        root, rows = Path(temporary), []
-        few = processes.write_copies(some, root / "few", range(len(some)))
-        processes.timed("mine", few, *marks, "-o", root / "compiled")
-        for command, given in {
-            "mine": [images, *marks],
-            "detect": [root / "mine" / "model.zarr", images, *workers],
-        }.items():
-            usage = processes.timed(command, *given, "-o", root / command)
-            stages = processes.stages(root / command)
-            inner = sum(stage["seconds"] for name, stage in stages.items() if name != "report")
-            rows.append(row(f"`partgraph {command}`", usage, inner / count))
-        if options.peer_python:
-            usage = run_peer(options, folder, {ONE: root / ONE})
-            inner = json.loads((root / ONE).read_text("utf-8"))["seconds_per_image"]
-            rows.append(row("OWL-ViT in transformers", usage, inner))
-    title = f"{options.time_on}, {count} images, {threads(options)} threads"
-    table([title, "file to boxes", "whole command", "its CPU time", "peak memory"], rows)
-    print("Times are for an image. File to boxes includes loading our networks, not the peer's.\n")
-
-
 if __name__ == "__main__":
     parser = command_line(__doc__, [*SETS, WITH_POINTS])
     parser.add_argument("--peer-python", metavar="PATH", help="a Python that has transformers")
@@ -179,5 +149,4 @@ if __name__ == "__main__":
         metavar="NAME=VALUE",
         help="one more row of the ablation; join several settings with commas",
     )
-    parser.add_argument("--time-on", choices=[*SETS, WITH_POINTS], default="cells")
-    main(parser, accuracy, peer, ablation, speed)
+    main(parser, accuracy, fast, peer, ablation)

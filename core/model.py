@@ -164,12 +164,14 @@ class Model:
         threshold: The least score that gives a label by default.
         classifier: Finds the objects of the classes whose patterns are matched in candidates.
         object_size: In pixels. The networks look in windows at an image that is large beside it.
+        resolution: Of those looks, as `Mining` has it.
     """
 
     classes: tuple[ClassModel, ...]
     threshold: float = 0.5
     classifier: Classifier | None = None
     object_size: float | None = None
+    resolution: float = 1.0
 
     @property
     def needs_keypoints(self) -> bool:

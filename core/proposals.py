@@ -10,17 +10,17 @@ from partgraph.core import windows
 from partgraph.core.arrays import Array
 from partgraph.core.picture import Picture
 
-VERSION = 1
+VERSION = 2
 """Part of the cache key; raise it when `propose` changes its result."""
 
-SIDE = 768
-"""Of the square that the network takes."""
+SIDE, PATCH = 768, 32
+"""The longest side that the network takes, and its patches'. Time is in proportion to the area."""
 
 EDGE = 0.005
 """A box this near a window's inner edge, as a share of its side, is cut off by it."""
 
 Proposer = Callable[[Array], tuple[Array, Array, Array, Array]]
-"""Maps (`SIDE`, `SIDE`, 3) pixels to boxes in shares of a side, embeddings, shifts and scales."""
+"""Maps pixels of an `input_size` to boxes in shares of a side, embeddings, shifts and scales."""
 
 
 @dataclass(frozen=True)
@@ -38,7 +38,15 @@ class Proposals:
     objectness: Array
 
 
-def propose(picture: Picture, proposer: Proposer, scale: int = 1) -> Proposals:
+def input_size(size: Array | tuple[int, int], resolution: float = 1) -> tuple[int, int]:
+    """The width and height at which the network sees a region: its shape, in whole patches."""
+    columns, rows = windows.counts(np.array(size), round(resolution * SIDE / PATCH)).tolist()
+    return columns * PATCH, rows * PATCH
+
+
+def propose(
+    picture: Picture, proposer: Proposer, scale: int = 1, resolution: float = 1
+) -> Proposals:
     """The boxes of the whole image, and of nearly square windows: `scale` along its longer side."""
     size = np.array(picture.pixels.shape[1::-1])
     counts = np.maximum(windows.counts(size, scale), np.rint(size / np.sqrt(size.prod())))
@@ -50,7 +58,8 @@ def propose(picture: Picture, proposer: Proposer, scale: int = 1) -> Proposals:
     found = []
     for low, high in regions:
         pixels = picture.pixels[low[1] : high[1], low[0] : high[0]]
-        shares, embeddings, shifts, _ = proposer(windows.resized(pixels, SIDE, SIDE))
+        pixels = windows.resized(pixels, *input_size(high - low, resolution))
+        shares, embeddings, shifts, _ = proposer(pixels)
         starts, ends = shares[:, :2], shares[:, :2] + shares[:, 2:]
         whole = ~(((starts < EDGE) & (low > 0)) | ((ends > 1 - EDGE) & (high < size))).any(axis=1)
         boxes = np.hstack([low + starts * (high - low), shares[:, 2:] * (high - low)])

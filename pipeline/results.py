@@ -119,6 +119,7 @@ class Detector:
         check_depth(features, inputs)
         source, size = Source(inputs.items[0]), self.model.object_size
         extractor = Extractor(features, self.weights, object_size=size, device=self.device)
+        extractor = replace(extractor, resolution=self.model.resolution)
         maker = self._proposal_maker()
         proposals = maker(source) if maker else None
         keypoints = KeypointMaker(size)(source) if self.model.needs_keypoints else None
@@ -153,7 +154,8 @@ class Detector:
             return None
         from dask.system import CPU_COUNT
 
-        return ProposalMaker(self.model.object_size, self.weights, CPU_COUNT, self.device)
+        sizes = self.model.object_size, self.model.resolution
+        return ProposalMaker(*sizes, self.weights, CPU_COUNT, self.device)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model as a new folder, such as `duck.zarr`."""

@@ -38,6 +38,7 @@ class Extractor:
     Attributes:
         weights: The network's folder, if it is not to be downloaded.
         object_size: As `windows.scale_for` takes it, for a grid of tiles.
+        resolution: As `Mining` has it, for the same.
         device: Resolved by the process that runs the network. It is in no key.
     """
 
@@ -46,6 +47,7 @@ class Extractor:
     camera: Camera | None = None
     depth_unit: depth.Unit = None
     object_size: float | None = None
+    resolution: float = 1.0
     device: Device = "auto"
 
     def ingredients(self) -> dict[str, Any]:
@@ -58,12 +60,13 @@ class Extractor:
             "weights": weights.weights_digest(self.weights) if chosen.needs_network else None,
             "camera": (self.camera, self.depth_unit),
             "object size": self.object_size,
+            **({} if self.resolution == 1 else {"resolution": self.resolution}),
         }
 
     def __call__(self, source: Source) -> Graph:
         if grid := front_end(self.features).grid:
             scale = scale_of(source, self.object_size)
-            return grid.scaled(self.picture(source), self.network(), scale)
+            return grid.scaled(self.picture(source), self.network(), scale, self.resolution)
         if self.features != OWN_GRAPHS:
             return front_end(self.features).extract(self.picture(source), self.network())
         if isinstance(source.item.data, Graph):

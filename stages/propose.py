@@ -18,12 +18,14 @@ class ProposalMaker:
 
     Attributes:
         object_size: As `windows.scale_for` takes it.
+        resolution: As `Mining` has it.
         weights: The networks' folder, if they are not to be downloaded.
         threads: For one image.
         device: As for `Extractor`.
     """
 
     object_size: float | None
+    resolution: float = 1.0
     weights: str | None = None
     threads: int = 1
     device: Device = "auto"
@@ -33,13 +35,15 @@ class ProposalMaker:
         versions = proposals.VERSION, images.VERSION
         return {
             "object size": self.object_size,
+            "resolution": self.resolution,
             "version": versions,
             "weights": weights.OWLVIT.digest,
         }
 
     def __call__(self, source: Source) -> Proposals:
         scale = scale_of(source, self.object_size)
-        return proposals.propose(source.picture(working_side(scale)), self.network(), scale)
+        picture = source.picture(working_side(scale))
+        return proposals.propose(picture, self.network(), scale, self.resolution)
 
     def network(self) -> proposals.Proposer:
         """Each process loads it once."""

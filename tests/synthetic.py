@@ -70,7 +70,8 @@ def colour_proposer(pixels):
 
     An embedding depends on the colours in the box and round it. Red fills a likely box.
     """
-    rng, side = np.random.default_rng(int(pixels[::16, ::16].sum())), len(pixels)
+    rng, side = np.random.default_rng(int(pixels[::16, ::16].sum())), max(pixels.shape)
+    pixels = cv2.resize(pixels, (side, side), interpolation=cv2.INTER_NEAREST)
     red = (pixels[..., 0] > 100).astype(np.uint8)
     found = [np.hstack([rng.uniform(0, 0.75, (60, 2)), rng.uniform(0.08, 0.25, (60, 2))]) * side]
     for x, y, width, height, _ in cv2.connectedComponentsWithStats(red)[2][1:]:

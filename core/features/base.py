@@ -33,12 +33,12 @@ class Grid:
     Attributes:
         cell: The side of a node's tile, in the pixels that `graph` takes.
         graph: The graph of pixels whose sides are whole cells, laid over an image of some size.
-        scaled: `FrontEnd.extract` with tiles that are some times finer.
+        scaled: `FrontEnd.extract` in some windows along a side, each at a share of its tiles.
     """
 
     cell: int
     graph: Callable[[Array, tuple[int, int], Network | None], Graph]
-    scaled: Callable[[Picture, Network | None, int], Graph]
+    scaled: Callable[[Picture, Network | None, int, float], Graph]
 
 
 @dataclass(frozen=True)

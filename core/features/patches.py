@@ -26,12 +26,15 @@ SCHEMA = Schema(
 )
 
 
-def extract(picture: Picture, network: Network | None, scale: int = 1) -> Graph:
+def extract(
+    picture: Picture, network: Network | None, scale: int = 1, resolution: float = 1
+) -> Graph:
     """One node a patch, with its token at unit length. Geometry is x, y and attention.
 
     At a `scale` over 1 the patches are that much finer, and the network sees them in windows.
+    `resolution` multiplies the patches along a window's side.
     """
-    along = scale * LONG_SIDE
+    along = scale * round(resolution * LONG_SIDE)
     columns, rows = (max(1, round(along * side / max(picture.size))) for side in picture.size)
     pixels = windows.resized(picture.pixels, columns * PATCH, rows * PATCH)
     if network is not None and scale > 1:

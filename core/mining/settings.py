@@ -29,6 +29,8 @@ class Mining:
             guards against drift.
         proposals: With `patches`, find objects among OWL-ViT's boxes, and mine the patterns from
             those. Without, the patterns search whole images, for a few large objects in each.
+        resolution: The networks' first look at an image, as a share of its full side. Their time
+            falls with the square of it, and small objects are missed sooner.
         mirror: Also look for the mirror image.
         rotate: Also look for the object turned in the image plane.
         zoom: Take a second look at small and at turned candidates.
@@ -48,6 +50,7 @@ class Mining:
     solver: Literal["anchored", "trws"] = "anchored"
     published: bool = False
     proposals: bool = True
+    resolution: float = 1.0
     mirror: bool = True
     rotate: bool = True
     zoom: bool = True
@@ -63,6 +66,7 @@ class Mining:
             "additions": (0, 256),
             "deletions": (0, 256),
             "template_share": (0, 0.99),
+            "resolution": (0.5, 1),
         }
         for name, (low, high) in limits.items():
             if not low <= getattr(self, name) <= high:
@@ -74,7 +78,7 @@ class Mining:
 PRESETS = {
     "default": Mining(),
     "accurate": Mining(large_network=True),
-    "fast": Mining(iterations=4, proposals=False, rotate=False, zoom=False),
+    "fast": Mining(iterations=4, resolution=0.75, rotate=False, zoom=False),
     "paper": Mining(
         iterations=20,
         template_parts=12,

@@ -31,33 +31,42 @@ class OwlVit:
     def __init__(
         self, weights: Mapping[str, Array], threads: int = 1, device: Device = "cpu"
     ) -> None:
+        positions = weights[f"{_VISION}.embeddings.position_embedding.weight"]
+        self._positions = positions[1:].reshape(GRID, GRID, -1)
         self._session = _session(weights, threads, device)
 
     def __call__(self, pixels: Array) -> tuple[Array, Array, Array, Array]:
-        """Look at (`SIDE`, `SIDE`, 3) uint8 RGB pixels: an image stretched to a square.
+        """Look at uint8 RGB pixels whose sides are whole patches, and at most `SIDE`.
+
+        The network was trained on images that were padded to a square. So a smaller one takes the
+        top left of its grid, and the padding is never computed.
 
         A box's logit for a unit-length query is `(embedding @ query + shift) * scale`.
 
         Returns:
-            boxes: (576, 4) x, y, width and height, as shares of the image and clipped to it.
-            embeddings: (576, 512) class embeddings of unit length.
-            shifts: (576,)
-            scales: (576,), positive.
+            boxes: (patches, 4) x, y, width and height, as shares of the image and clipped to it.
+            embeddings: (patches, 512) class embeddings of unit length.
+            shifts: (patches,)
+            scales: (patches,), positive.
         """
-        if pixels.shape != (SIDE, SIDE, 3) or pixels.dtype != np.uint8:
+        rows, columns = np.clip(np.array(pixels.shape[:2]) // PATCH, 1, GRID)
+        if pixels.shape != (rows * PATCH, columns * PATCH, 3) or pixels.dtype != np.uint8:
             given = f"{pixels.shape} {pixels.dtype}"
-            raise ValueError(f"OWL-ViT takes {(SIDE, SIDE, 3)} uint8 pixels, not {given}.")
-        outputs = self._session.run(None, {"patches": split_patches(pixels, PATCH)})
+            raise ValueError(f"OWL-ViT takes uint8 pixels in whole patches, not {given}.")
+        positions = self._positions[:rows, :columns].reshape(1, rows * columns, -1)
+        inputs = {"patches": split_patches(pixels, PATCH), "positions": positions}
+        outputs = self._session.run(None, inputs)
         logits, embeddings, shifts, scales = (output[0] for output in outputs)
-        centres, sizes = np.hsplit(expit(logits + _box_prior()), 2)
+        patches = GRID * expit(logits + _box_prior(rows, columns))
+        centres, sizes = np.hsplit(patches / np.array([columns, rows] * 2, np.float32), 2)
         starts, ends = np.clip([centres - sizes / 2, centres + sizes / 2], 0, 1)
         return np.hstack([starts, ends - starts]), embeddings, shifts[:, 0], scales[:, 0] + 1
 
 
-def _box_prior() -> Array:
-    """(576, 4) logits of the boxes that the head refines: a patch's size, at its far corner."""
-    y, x = np.indices((GRID, GRID)).reshape(2, -1) + 1
-    shares = np.column_stack([x, y, np.ones((GRID**2, 2))]) / GRID
+def _box_prior(rows: int, columns: int) -> Array:
+    """(patches, 4) logits of boxes that the head refines: a patch's size, at its far corner."""
+    y, x = np.indices((rows, columns)).reshape(2, -1) + 1
+    shares = np.column_stack([x, y, np.ones((len(x), 2))]) / GRID
     return np.asarray(np.log(shares + 1e-4) - np.log1p(1e-4 - shares), np.float32)
 
 
@@ -67,7 +76,8 @@ def _session(
     net = Builder(weights, epsilon=1e-5)
     tokens = _encoder(net, weights)
     class_token = net.add("Gather", tokens, np.array([0], np.int64), axis=1)
-    patch_tokens = net.add("Gather", tokens, np.arange(GRID**2, dtype=np.int64) + 1, axis=1)
+    start, end, axis = np.array([[1], [GRID**2 + 1], [1]], np.int64)
+    patch_tokens = net.add("Slice", tokens, start, end, axis)
     x = net.normalise(net.add("Mul", patch_tokens, class_token), "layer_norm")
     outputs = [
         net.perceptron(x, [f"box_head.dense{index}" for index in range(3)]),
@@ -75,14 +85,15 @@ def _session(
         net.linear(x, "class_head.logit_shift"),
         net.add("Elu", net.linear(x, "class_head.logit_scale")),
     ]
-    return net.session(["patches"], outputs, threads, device)
+    return net.session(["patches", "positions"], outputs, threads, device)
 
 
 def _encoder(net: Builder, weights: Mapping[str, Array]) -> str:
     """CLIP's vision transformer, from patches to the class token and the patches' tokens."""
     x = net.embed("patches", f"{_VISION}.embeddings.patch_embedding", MEAN, DEVIATION)
-    x = net.add("Concat", weights[f"{_VISION}.embeddings.class_embedding"][None, None], x, axis=1)
-    x = net.add("Add", x, weights[f"{_VISION}.embeddings.position_embedding.weight"])
+    first = weights[f"{_VISION}.embeddings.position_embedding.weight"][None, :1]
+    first = first + weights[f"{_VISION}.embeddings.class_embedding"]
+    x = net.add("Concat", first, net.add("Add", x, "positions"), axis=1)
     x = net.normalise(x, f"{_VISION}.pre_layernorm")
     depth = sum(name.startswith(_VISION) and name.endswith("norm1.bias") for name in weights)
     for index in range(depth):

@@ -315,6 +315,7 @@ class Masks(Record):
 class ModelFile(Record):
     front_end: FrontEnd
     object_size: Positive | None
+    resolution: Annotated[float, Field(ge=0.5, le=1)]
     proposer: FrontEnd | None
     classifier: Classifier | None
     threshold: Share

@@ -40,6 +40,7 @@ def save_model(
     document = {
         "front_end": _front_end(model.schema.front_end),
         "object_size": model.object_size,
+        "resolution": model.resolution,
         "proposer": model.classifier and _proposer(),
         "classifier": model.classifier,
         "threshold": model.threshold,
@@ -74,7 +75,9 @@ def load_with_styles(path: str | os.PathLike[str]) -> tuple[Model, dict[str, Mas
         )
     classes = tuple(_class(one, features) for one in document.classes)
     classifier = _classifier(document.classifier) if document.classifier else None
-    model = Model(classes, document.threshold, classifier, document.object_size)
+    model = Model(
+        classes, document.threshold, classifier, document.object_size, document.resolution
+    )
     for fault in disagreements(model):
         raise InputError(f"{os.fspath(path)} is not a valid model: {fault}.")
     styles = masks.styles if masks else {}

@@ -37,7 +37,7 @@ class DetectJob(LabelJob):
         kinds = ("graph",) if features == OWN_GRAPHS else ("image", "video")
         inputs = run.scan(self.input, kinds, exclude=[self.depth])
         inputs = self.with_depth(inputs.only(inputs.names[:: self.stride]), features, self.depth)
-        extractor = self.extractor(features, load().object_size, inputs)
+        extractor = self.extractor(features, load().object_size, load().resolution, inputs)
         propose = load().classifier is not None
         extraction = Extraction.of(run, inputs, extractor, propose, load().needs_keypoints)
         found = labelling.detect_in(extraction, load, load.digest)

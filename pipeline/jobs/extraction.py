@@ -62,7 +62,8 @@ class Extraction:
         graphs = PerItem(run, "extract", Graph, inputs, extractor, extractor.ingredients())
         proposals = keypoints = None
         if propose:
-            maker = ProposalMaker(extractor.object_size, extractor.weights, device=extractor.device)
+            sizes = extractor.object_size, extractor.resolution
+            maker = ProposalMaker(*sizes, extractor.weights, device=extractor.device)
             uses = maker.ingredients()
             proposals = PerItem(run, "propose", Proposals, inputs, maker, uses, after=[graphs])
         if propose and named:

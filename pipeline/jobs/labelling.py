@@ -47,12 +47,13 @@ class LabelJob(Job):
         check_depth(features, inputs)
         return inputs
 
-    def extractor(self, features: str, object_size: float | None, inputs: Inputs) -> Extractor:
+    def extractor(
+        self, features: str, object_size: float | None, resolution: float, inputs: Inputs
+    ) -> Extractor:
         """With the camera and the depth unit, if these features read them."""
         if not self.camera or not front_end(features).needs_depth:
-            return Extractor(
-                features, self.weights, object_size=effective_size(object_size, inputs.distinct)
-            )
+            size = effective_size(object_size, inputs.distinct)
+            return Extractor(features, self.weights, object_size=size, resolution=resolution)
         camera, unit = read_camera(read_file(self.camera), self.camera)
         unit = metres_per_count(self.depth_unit) if self.depth_unit else unit
         return Extractor(features, self.weights, camera, unit)

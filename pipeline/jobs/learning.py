@@ -273,6 +273,7 @@ class ModelTasks:
             tuple(classes),
             classifier=classifier if classes else None,
             object_size=self._object_size,
+            resolution=settings.resolution,
         )
         return detection.with_point_models(whole, sample.scenes(), marks, settings.large_network)
 

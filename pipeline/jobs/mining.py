@@ -86,7 +86,7 @@ class MineJob(LabelJob):
         if propose and self.weights and not is_available(OWLVIT, self.weights):
             propose, notes = False, [NO_PROPOSER.format(self.weights / OWLVIT.relative_path)]
         size = object_size(examples.annotations) if propose else None
-        extractor = self.extractor(features, size, inputs)
+        extractor = self.extractor(features, size, settings.resolution, inputs)
         named = len(examples.annotations.categories) > 1
         extraction = Extraction.of(run, inputs, extractor, propose, named)
         sample = Sample(extraction, inputs.distinct, settings.sample, examples.items)

@@ -107,7 +107,8 @@ class EvaluateMiningJob(Job):
         for file, cases, lens in zip(files, classes, map(self._lens, files), strict=True):
             for setup in self._setups(file, cases, negatives):
                 size = effective_size(object_size(setup.marks()), setup.items) if propose else None
-                planned.append((file, setup, Extractor(self.features, self.weights, *lens, size)))
+                extractor = Extractor(self.features, self.weights, *lens, size, settings.resolution)
+                planned.append((file, setup, extractor))
         # One extraction for each camera and object size, so that trials share their images.
         extractions = {}
         for extractor in dict.fromkeys(one for _, _, one in planned):

@@ -78,7 +78,8 @@ def test_stitched_tiles_equal_those_of_one_look(size, scale):
 def red_regions(pixels):
     """A proposer with exactly one box on each red region."""
     found = cv2.connectedComponentsWithStats(np.uint8(pixels[..., 0] > 127))[2][1:, :4]
-    return found / proposals.SIDE, np.ones((len(found), 1)), np.zeros(len(found)), None
+    shares = found / np.tile(pixels.shape[1::-1], 2)
+    return shares, np.ones((len(found), 1)), np.zeros(len(found)), None
 
 
 @pytest.mark.parametrize(("size", "scale"), [((900, 600), 1), ((900, 600), 3), ((2400, 200), 1)])

@@ -59,7 +59,16 @@ def test_threads_share_the_network(proposer, scene, proposals):
     assert not np.array_equal(mirrored[0], proposals[0])
 
 
-@pytest.mark.parametrize(("side", "dtype"), [(SIDE // 2, np.uint8), (SIDE, np.float32)])
+@pytest.mark.parametrize(("height", "width"), [(288, 384), (SIDE, 384)])
+def test_a_smaller_image_gets_boxes_in_its_own_shares(proposer, scene, height, width):
+    boxes = proposer(scene[:height, :width])[0] * (width, height, width, height)
+    assert len(boxes) == height * width // PATCH**2
+    assert np.abs(boxes - PLANTED[0]).max(axis=1).min() < PATCH / 2
+
+
+@pytest.mark.parametrize(
+    ("side", "dtype"), [(SIDE - 1, np.uint8), (SIDE + PATCH, np.uint8), (SIDE, np.float32)]
+)
 def test_other_sizes_and_types_are_refused(proposer, side, dtype):
-    with pytest.raises(ValueError, match=r"takes \(768, 768, 3\) uint8"):
+    with pytest.raises(ValueError, match="takes uint8 pixels in whole patches"):
         proposer(np.zeros((side, side, 3), dtype))
