@@ -6,17 +6,21 @@ the rest. Zarr reads a missing chunk as zeros and misses a flipped bit, so each 
 
 import io
 import json
+import struct
 import zipfile
 from typing import Any
 
 import numpy as np
 import xxhash
 
+from partgraph.data.store import flat_zarr
 from partgraph.data.store.trees import Arrays, flatten, structure, unflatten
 
 _DIGEST_LENGTH = 32
-METADATA = "zarr.json"
+METADATA = flat_zarr.METADATA
 _TREE = "tree"
+_LOCAL_HEADER = struct.Struct("<26xHH")
+"""Of a zip's member. It ends in the lengths of the name and the extra field, which follow it."""
 
 
 def digest(*values: object) -> str:
@@ -27,9 +31,9 @@ def digest(*values: object) -> str:
 def to_zip(value: object) -> bytes:
     """A zipped Zarr group, whose comment is the digest of all the bytes before it.
 
-    None is a zip with no members, which can be told without loading Zarr.
+    None is a zip with no members, which can be told from its bytes alone.
     """
-    files = {} if value is None else to_zarr(arrays_of(value), {})
+    files = {} if value is None else flat_zarr.encode(arrays_of(value))
     buffer = io.BytesIO()
     with zipfile.ZipFile(buffer, "w") as archive:
         for name, content in sorted(files.items()):
@@ -48,8 +52,15 @@ def is_intact(content: bytes) -> bool:
 def from_zip(content: bytes, hint: Any) -> Any:
     """The value in an intact archive."""
     with zipfile.ZipFile(io.BytesIO(content)) as archive:
-        files = {name: archive.read(name) for name in archive.namelist()}
-    return structure(plain_of(from_zarr(files)), hint) if files else None
+        files = {one.filename: _member(content, one) for one in archive.infolist()}
+    return structure(plain_of(flat_zarr.decode(files)), hint) if files else None
+
+
+def _member(content: bytes, member: zipfile.ZipInfo) -> memoryview:
+    """A stored member in place. `ZipFile.read` would copy it, and check what the seal has."""
+    lengths = _LOCAL_HEADER.unpack_from(content, member.header_offset)
+    start = member.header_offset + _LOCAL_HEADER.size + sum(lengths)
+    return memoryview(content)[start : start + member.file_size]
 
 
 def arrays_of(value: object) -> Arrays:
@@ -74,7 +85,7 @@ def digest_of(arrays: Arrays) -> str:
 
 
 def to_zarr(arrays: Arrays, attributes: dict[str, Any]) -> dict[str, bytes]:
-    """The files of a Zarr group, by name."""
+    """The files of a portable Zarr group, by name."""
     import zarr
 
     files: dict[str, Any] = {}

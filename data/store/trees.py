@@ -16,6 +16,7 @@ from partgraph.core.arrays import Array
 
 Arrays = dict[str, Array]
 _ARRAY = "@array"
+_PLAIN = {type(None), str, bool, int, float}
 
 
 def flatten(value: object) -> tuple[Any, Arrays]:
@@ -28,35 +29,48 @@ def flatten(value: object) -> tuple[Any, Arrays]:
     lengths: dict[str, int] = {}
 
     def visit(node: Any, field: str) -> Any:
-        if isinstance(node, enum.Enum):
-            return node.value
-        if isinstance(node, np.generic):
-            return node.item()
-        if node is None or isinstance(node, str | int | float):
+        if type(node) in _PLAIN:
             return node
         if isinstance(node, np.ndarray) and not node.dtype.hasobject:
-            name = f"{field}{node.dtype.name}"
+            name = field + _name_of(node.dtype)
             start = lengths.get(name, 0)
             lengths[name] = start + node.size
             pieces.setdefault(name, []).append(node.ravel())
             return {_ARRAY: [name, start, node.shape]}
-        if isinstance(node, tuple | list):
+        if isinstance(node, enum.Enum):
+            return node.value
+        if isinstance(node, np.generic):
+            return node.item()
+        if isinstance(node, (tuple, list)):
             return [visit(child, field) for child in node]
+        if (names := _fields_of(node.__class__)) is not None:
+            return {name: visit(getattr(node, name), f"{field}{name}.") for name in names}
         if isinstance(node, Mapping):
             return {key: visit(child, field) for key, child in node.items()}
-        if dataclasses.is_dataclass(node):
-            names = [entry.name for entry in dataclasses.fields(node) if entry.init]
-            return {name: visit(getattr(node, name), f"{field}{name}.") for name in names}
+        if isinstance(node, str | int | float):
+            return node
         raise TypeError(f"A {type(node).__name__} cannot be stored (in {field or 'the root'}).")
 
     tree = visit(value, "")
     return tree, {name: np.concatenate(parts) for name, parts in pieces.items()}
 
 
+@cache
+def _name_of(dtype: np.dtype[Any]) -> str:
+    return dtype.name
+
+
+@cache
+def _fields_of(kind: type) -> tuple[str, ...] | None:
+    if not dataclasses.is_dataclass(kind):
+        return None
+    return tuple(entry.name for entry in dataclasses.fields(kind) if entry.init)
+
+
 def unflatten(tree: Any, arrays: Arrays) -> Any:
     """Undo `flatten`, as dictionaries, tuples and arrays."""
     if isinstance(tree, list):
-        return tuple(unflatten(child, arrays) for child in tree)
+        return tuple([unflatten(child, arrays) for child in tree])
     if not isinstance(tree, dict):
         return tree
     if _ARRAY not in tree:

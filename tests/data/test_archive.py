@@ -7,7 +7,7 @@ import pytest
 import zarr
 
 from partgraph.core.arrays import Array
-from partgraph.data.store import archive
+from partgraph.data.store import archive, flat_zarr
 from partgraph.data.store.cache import Damaged, Store
 from partgraph.data.store.packs import Packs, write_pack
 
@@ -45,6 +45,15 @@ def test_a_zip_restores_the_value_is_the_same_each_time_and_is_plain_zarr(tmp_pa
     with zarr.storage.ZipStore(tmp_path / "a.zip", mode="r") as store:
         values = zarr.open_group(store, mode="r")["leaves.values.float64"][:]
     assert values.tolist() == [0, 3, 1, 4, 2, 5]
+
+
+@pytest.mark.parametrize("dtype", [bool, np.int8, np.uint16, np.int64, np.float16, "f4", "f8"])
+def test_the_caches_files_and_zarrs_own_are_read_alike_by_both(dtype):
+    arrays = {"some": np.arange(99).astype(dtype), "zeros": np.zeros(9, dtype)}
+    arrays["none"] = np.zeros(0, dtype)
+    for files in flat_zarr.encode(arrays), archive.to_zarr(arrays, {}):
+        for found in flat_zarr.decode(files), archive.from_zarr(files):
+            assert archive.digest_of(found) == archive.digest_of(arrays)
 
 
 def test_the_digest_sees_values_shapes_and_types():
