@@ -26,8 +26,8 @@ def unit(rows: Array) -> Array:
 class _Kernel:
     """A function that Numba compiles, and is imported for, only when it is first used."""
 
-    def __init__(self, function: Callable[..., Any]) -> None:
-        self.function = function
+    def __init__(self, function: Callable[..., Any], **options: bool) -> None:
+        self.function, self._options = function, options
         functools.update_wrapper(self, function)
 
     @functools.cached_property
@@ -35,6 +35,7 @@ class _Kernel:
         import numba
 
         jit = functools.partial(numba.njit, nogil=True, fastmath=FAST_MATH, error_model="numpy")
+        jit = functools.partial(jit, **self._options)
         try:
             return jit(cache=True)(self.function)
         except RuntimeError:  # Numba can write neither beside the code nor in the user's home.
@@ -56,6 +57,11 @@ def kernel(function: Function) -> Function:
     callee in another file changes.
     """
     return cast(Function, _Kernel(function))
+
+
+def inlined(function: Function) -> Function:
+    """A `kernel` that becomes part of those that call it, because a call would cost more."""
+    return cast(Function, _Kernel(function, forceinline=True))
 
 
 def compiled(function: Callable[..., Any]) -> Any:

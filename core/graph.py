@@ -90,5 +90,7 @@ class Graph:
         return self.geometry[:2].T
 
     def attributes(self, nodes: Array | slice = slice(None)) -> Array:
-        """(k, D) float32 unary attributes of `nodes`."""
+        """(k, D) float32 unary attributes of `nodes`, which may be the graph's own memory."""
+        if self.step == 1 and self.unary.dtype == np.float32:
+            return self.unary[nodes]
         return np.multiply(self.unary[nodes], np.float32(self.step), dtype=np.float32)

@@ -7,7 +7,7 @@ one row of pairwise attributes, and a part's best node is one scan of the field.
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 
 import numpy as np
 
@@ -16,9 +16,6 @@ from partgraph.core.features import front_end
 from partgraph.core.graph import Graph
 from partgraph.core.matching.energy import unary_costs
 from partgraph.core.pattern import DUMMY, Match, Pattern
-
-LANES = 32
-"""Rows are padded to a multiple of this, so that vector loops leave no scalar remainder."""
 
 LARGEST_DUMMY = 1e9
 """Stands in for an infinite dummy penalty while searching."""
@@ -62,26 +59,23 @@ def match(
         dummy_pairwise = pattern.dummy_pairwise if size > 1 else 0.0
         penalties = np.full(size, pattern.dummy_unary), np.full(size, dummy_pairwise)
         return Match(np.full(size, DUMMY), *penalties)
-    padded = np.full((size, -(-nodes // LANES) * LANES), np.inf, np.float32)
-    padded[:, :nodes] = unary_costs(pattern, graph) if costs is None else costs
-    roots = np.sqrt(pattern.schema.pairwise_weights)
+    costs = unary_costs(pattern, graph) if costs is None else costs
     kind = front_end(graph.schema.front_end)
-    effort = _among_ties(effort, padded[:, :nodes], pattern) if kind.sparse else effort
-    labels, unary, pairwise = _solver()(
-        compiled(kind.relate),
-        np.require(graph.geometry, np.float32, ["C", "W"]),
-        padded,
-        np.ascontiguousarray(pattern.pairwise * roots, np.float32),
-        roots,
-        min(pattern.dummy_unary, LARGEST_DUMMY),
-        min(pattern.dummy_pairwise, LARGEST_DUMMY),
-        min(nodes, -(-effort.anchors // size)),
-        effort.starts,
-        effort.shaken,
+    effort = _among_ties(effort, costs, pattern) if kind.sparse else effort
+    labels, penalties = _solver(kind.relate)(
+        _table(graph.geometry),
+        _table(costs),
+        _table(pattern.pairwise),
+        pattern.schema.pairwise_weights,
+        (min(pattern.dummy_unary, LARGEST_DUMMY), min(pattern.dummy_pairwise, LARGEST_DUMMY)),
+        (effort.anchors, effort.starts, effort.shaken),
         kind.sparse,
     )
-    best = np.argmin((unary + pairwise).sum(axis=1))
-    return Match(labels[best], unary[best], pairwise[best])
+    return Match(labels, penalties[0], penalties[1])
+
+
+def _table(values: Array) -> Array:
+    return np.ascontiguousarray(values, np.float32)
 
 
 def _among_ties(effort: Effort, costs: Array, pattern: Pattern) -> Effort:
@@ -93,14 +87,14 @@ def _among_ties(effort: Effort, costs: Array, pattern: Pattern) -> Effort:
 
 
 @cache
-def _solver() -> Callable[..., tuple[Array, Array, Array]]:
-    """The kernel, compiled once for all front ends: `relate` arrives as a function pointer."""
+def _solver(relate: Callable[[Array, int, Array], None]) -> Callable[..., tuple[Array, Array]]:
+    """The kernel, compiled once for all front ends: `relate` arrives as an address."""
     from numba import boolean, float32, float64, int64, types
 
-    from partgraph.core.matching import kernels
+    from partgraph.core.matching import addresses, kernels
 
     matrix = float32[:, ::1]
-    relate = types.FunctionType(types.none(matrix, int64, matrix))
     arrays = matrix, matrix, float32[:, :, ::1], float32[::1]
-    numbers = float64, float64, int64, int64, int64, boolean
-    return compiled(kernels.solve).compile((relate, *arrays, *numbers))
+    numbers = types.UniTuple(float64, 2), types.UniTuple(int64, 3), boolean
+    solve = compiled(kernels.solve).compile((types.intp, *arrays, *numbers))
+    return partial(solve, addresses.address_of(relate))

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from partgraph.core.arrays import Array
+from partgraph.core.arrays import Array, kernel
 from partgraph.core.features import pairwise
 from partgraph.core.graph import Graph, Schema
 from partgraph.core.pattern import DUMMY, Match, Pattern
@@ -10,19 +10,36 @@ from partgraph.core.pattern import DUMMY, Match, Pattern
 
 def squared_distances(schema: Schema, parts: Array, nodes: Array) -> Array:
     """(m, n) weighted squared distances between two sets of unary attributes (Eq. 2a)."""
-    weights = schema.unary_weights
     if len(parts) and np.abs(parts).max(initial=0) > 1:  # Far from 0, the products would cancel.
         centre = parts.mean(axis=0)
         centre = (centre + centre[list(schema.swap)]) / 2 if schema.swap else centre
         parts, nodes = parts - centre, nodes - centre
-    weighted = parts * weights
+    weighted = parts * schema.unary_weights
     products = weighted @ nodes.T
     if schema.swap:
         products = np.maximum(products, weighted[:, schema.swap] @ nodes.T)
-    products *= -2
-    products += np.einsum("sd,sd->s", weighted, parts)[:, None]
-    products += (nodes * nodes) @ weights
-    return np.maximum(products, 0, out=products)
+    _to_distances(products, parts, nodes, schema.unary_weights)
+    return np.asarray(products)
+
+
+@kernel
+def _to_distances(products: Array, parts: Array, nodes: Array, weights: Array) -> None:
+    """In place, by adding the squared lengths."""
+    own, theirs = _squared_lengths(parts, weights), _squared_lengths(nodes, weights)
+    for s in range(len(own)):
+        for b in range(len(theirs)):
+            products[s, b] = max(own[s] + theirs[b] - 2 * products[s, b], 0)
+
+
+@kernel
+def _squared_lengths(rows: Array, weights: Array) -> Array:
+    lengths = np.zeros(len(rows), rows.dtype)
+    for k in range(len(rows)):
+        total = lengths[k]
+        for d in range(len(weights)):
+            total += rows[k, d] * rows[k, d] * weights[d]
+        lengths[k] = total
+    return lengths
 
 
 def unary_costs(pattern: Pattern, graph: Graph) -> Array:

@@ -1,17 +1,18 @@
 """The compiled search behind `anchored.match`, which describes the method.
 
-Three tuples keep the signatures short:
-    problem: geometry, unary costs (m, N), pattern attributes (m, m, Q) times the roots of their
-        weights, those roots, P_epsilon and Q_epsilon. N is n with padding.
-    scratch: one raw row (Q, n), and the same weighted and padded (Q + 1, N).
-    state: labels (m,), the field (m, N), and (N,) infinity where a node is taken.
+Tables are flat, behind pointers. A row has a column for each node that some part may take, and
+is padded to whole `LANES` with nodes of infinite cost. Within the search, a node is its column.
 """
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
+from numba import carray
 
-from partgraph.core.arrays import Array, kernel
+from partgraph.core.arrays import Array, inlined, kernel
+from partgraph.core.matching import lanes
+from partgraph.core.matching.addresses import relate_at
+from partgraph.core.matching.lanes import LANES, load, multiply_add, pointer, splat, store
 
 SWEEPS = 30
 """A bound on descent and shaking, which rounding could keep alive. They settle in a handful."""
@@ -22,299 +23,376 @@ NONE: Any = np.int64(-1)
 GAIN = 1e-6
 """The least relative gain that counts as one."""
 
-
-@kernel
-def _load_row(relate: Any, problem: Any, scratch: Any, node: int) -> None:
-    geometry, roots = problem[0], problem[3]
-    raw, row = scratch
-    relate(geometry, node, raw)
-    for q in range(raw.shape[0]):
-        root = roots[q]
-        for b in range(raw.shape[1]):
-            row[q, b] = raw[q, b] * root
+KEPT_NUMBERS = 1 << 17
+"""Of the rows of pairwise attributes that a search keeps, which then fit the processor's cache."""
 
 
-@kernel
-def _spread(field: Array, wanted: Array, row: Array, part: int, sign: float) -> None:
-    """Add to the field, or take from it, the penalties of all other parts against one."""
-    width = wanted.shape[2]
-    factor = np.float32(sign)
-    for t in range(field.shape[0]):
-        if t == part:
-            continue
-        for q in range(0, width, 2):
-            first = wanted[part, t, q]
-            second = wanted[part, t, q + 1] if q + 1 < width else np.float32(0)
-            for b in range(field.shape[1]):
-                u, v = row[q, b] - first, row[q + 1, b] - second
-                field[t, b] += factor * (u * u + v * v)
+class Problem(NamedTuple):
+    """m `parts`, a `width` of N columns, and a `depth` of Q attributes, padded to be even.
 
-
-@kernel
-def _cheapest(costs: Array, field: Array, taken: Array, part: int, weight: float) -> int:
-    """The free node of least unary cost plus weighted field.
-
-    Floats that are not negative sort as their bits do, and an integer minimum vectorises.
+    Attributes:
+        costs: (m, N) unary.
+        wanted: (m, m, Q) the pattern's attributes, times the roots of their weights.
+        rows, owners: (slots, Q, N) the weighted attributes from (slots,) nodes to all. A node's
+            slot is in the bits of `slot_mask`.
+        source: What `_derive` makes rows from.
     """
-    factor = np.float32(weight)
-    least = np.int64(1) << 62
-    best = least + (least - 1)
-    for b in range(costs.shape[1]):
-        cost = np.float32(abs(costs[part, b] + factor * field[part, b] + taken[b]))
-        best = min(best, (np.int64(cost.view(np.int32)) << 32) | b)
-    return int(best & 0xFFFFFFFF)
+
+    parts: int
+    width: int
+    depth: int
+    costs: Any
+    wanted: Any
+    dummy_unary: float
+    dummy_pairwise: float
+    rows: Any
+    owners: Any
+    slot_mask: int
+    source: Any
+
+
+class State(NamedTuple):
+    """Labels (m,), the field (m, N), and in the row after it, infinity where a node is taken."""
+
+    labels: Any
+    field: Any
+    taken: Any
 
 
 @kernel
-def _move(relate: Any, problem: Any, scratch: Any, state: Any, part: int, node: int) -> None:
+def _derive(source: Any, node: int, rows: Any, start: int, width: int) -> None:
+    geometry, nodes, roots, raw, relate, (height, total, count, attributes) = source
+    out = carray(raw, (attributes, total))
+    relate_at(relate, carray(geometry, (height, total)), nodes[node], out)
+    for q in range(attributes):
+        for b in range(count):
+            rows[start + q * width + b] = raw[q * total + nodes[b]] * roots[q]
+
+
+@inlined
+def _spread(problem: Problem, field: Any, part: int, node: int, sign: float) -> None:
+    """Add to the field, or take from it, the penalties of all other parts against one."""
+    parts, width, depth = problem.parts, problem.width, problem.depth
+    slot = node & problem.slot_mask
+    if problem.owners[slot] != node:
+        problem.owners[slot] = node
+        _derive(problem.source, node, problem.rows, slot * depth * width, width)
+    factor = splat(sign)
+    for q in range(0, depth, 2):
+        row = (slot * depth + q) * width
+        for t in range(parts):
+            if t != part:
+                pair = (part * parts + t) * depth + q
+                first, second = splat(problem.wanted[pair]), splat(problem.wanted[pair + 1])
+                for b in range(0, width, LANES):
+                    u = load(problem.rows, row + b) - first
+                    v = load(problem.rows, row + width + b) - second
+                    squares, place = multiply_add(u, u, v * v), t * width + b
+                    store(field, place, multiply_add(factor, squares, load(field, place)))
+
+
+@inlined
+def _totals(problem: Problem, state: State, part: int, weight: float, b: int) -> Any:
+    """Unary cost plus weighted field, at the lanes of nodes from `b` on."""
+    place = part * problem.width + b
+    own = multiply_add(splat(weight), load(state.field, place), load(problem.costs, place))
+    return own + load(state.taken, b)
+
+
+@inlined
+def _lowest(problem: Problem, state: State, part: int, weight: float) -> Any:
+    """The least of a part's `_totals`."""
+    best = splat(np.inf)
+    for b in range(0, problem.width, LANES):
+        best = lanes.minimum(best, _totals(problem, state, part, weight, b))
+    return lanes.least(best)
+
+
+@inlined
+def _node_at(problem: Problem, state: State, part: int, weight: float, lowest: float) -> int:
+    """The first node that has this `_lowest` total."""
+    for b in range(0, problem.width, LANES):
+        lane: int = lanes.first_within(_totals(problem, state, part, weight, b), splat(lowest))
+        if lane < LANES:
+            return b + lane
+    return 0
+
+
+@kernel
+def _move(problem: Problem, state: State, part: int, node: int) -> None:
     """Give a part another label."""
-    labels, field, taken = state
-    for label, sign in ((labels[part], -1.0), (node, 1.0)):
+    for label, sign in ((state.labels[part], -1.0), (node, 1.0)):
         if label >= 0:
-            _load_row(relate, problem, scratch, label)
-            _spread(field, problem[2], scratch[1], part, sign)
-            taken[label] = np.inf if sign > 0 else 0.0
-    labels[part] = node
+            _spread(problem, state.field, part, label, sign)
+            state.taken[label] = np.inf if sign > 0 else 0.0
+    state.labels[part] = node
 
 
-@kernel
-def _placed(labels: Array) -> int:
+@inlined
+def _placed(problem: Problem, state: State) -> int:
     count = 0
-    for label in labels:
-        count += label >= 0
+    for part in range(problem.parts):
+        count += state.labels[part] >= 0
     return count
 
 
+@inlined
+def _returns(problem: Problem, labels: Any, part: int, node: int, home: Any) -> bool:
+    """Whether this move would make the labels those of `home`."""
+    differences = 0
+    for t in range(problem.parts):
+        differences += (node if t == part else labels[t]) != home[t]
+    return differences == 0
+
+
 @kernel
-def _descend(relate: Any, problem: Any, scratch: Any, state: Any, held: int) -> None:
-    """Give each part its best label in turn until none changes; `held` sits out one sweep."""
-    costs, dummy_unary, dummy_pairwise = problem[1], problem[4], problem[5]
-    labels, field, taken = state
-    weight = 2.0 / max(len(labels) - 1, 1)
-    placed = _placed(labels)
+def _descend(problem: Problem, state: State, held: int, home: Any) -> bool:
+    """Give each part its best label in turn until none changes; `held` sits out one sweep.
+
+    If a part is held, it gives up and returns False on the way back to the labels `home`.
+    """
+    parts, weight = problem.parts, 2.0 / max(problem.parts - 1, 1)
+    placed, settled = _placed(problem, state), 0
     for sweep in range(SWEEPS):
-        changed = False
-        for part in range(len(labels)):
+        for part in range(parts):
             if sweep == 0 and part == held:
-                changed = True
+                settled = 0
                 continue
-            label = labels[part]
-            others = placed - (label >= 0)
-            dummy = dummy_unary + weight * others * dummy_pairwise
-            now = abs(costs[part, label] + weight * field[part, label]) if label >= 0 else dummy
-            node = _cheapest(costs, field, taken, part, weight)
-            cost = abs(costs[part, node] + weight * field[part, node]) + taken[node]
-            if dummy < cost:
-                node, cost = -1, dummy
-            if cost < now * (1 - GAIN) - GAIN * 1e-3:
-                _move(relate, problem, scratch, state, part, node)
-                placed = others + (node >= 0)
-                changed = True
-        if not changed:
-            return
+            label = state.labels[part]
+            others, place = placed - (label >= 0), part * problem.width + label
+            dummy = problem.dummy_unary + weight * others * problem.dummy_pairwise
+            now = abs(problem.costs[place] + weight * state.field[place]) if label >= 0 else dummy
+            cost = _lowest(problem, state, part, weight)
+            if min(abs(cost), dummy) < now * (1 - GAIN) - GAIN * 1e-3:
+                node = NONE if dummy < cost else _node_at(problem, state, part, weight, cost)
+                if held >= 0 and _returns(problem, state.labels, part, node, home):
+                    return False
+                _move(problem, state, part, node)
+                placed, settled = others + (node >= 0), 0
+            settled += 1
+            if settled == parts:
+                return True
+    return True
 
 
 @kernel
-def _energy(problem: Any, state: Any, unary: Array, pairwise: Array) -> float:
-    """Eq. 1. Each part's two penalties are written to `unary` and `pairwise`."""
-    costs, dummy_unary, dummy_pairwise = problem[1], problem[4], problem[5]
-    labels, field, _ = state
-    size = len(labels)
-    missing = size - _placed(labels)
-    total = 0.0
-    for part in range(size):
-        label = labels[part]
-        unary[part] = costs[part, label] if label >= 0 else dummy_unary
-        if label >= 0:
-            pairs = max(field[part, label], 0.0) + missing * dummy_pairwise
-        else:
-            pairs = (size - 1) * dummy_pairwise
-        pairwise[part] = pairs / max(size - 1, 1)
-        total += unary[part] + pairwise[part]
+def _energy(problem: Problem, state: State, penalties: Any) -> float:
+    """Eq. 1. The parts' unary and then their pairwise penalties are written to `penalties`."""
+    parts, total = problem.parts, 0.0
+    missing = parts - _placed(problem, state)
+    for part in range(parts):
+        unary, pairs = problem.dummy_unary, (parts - 1) * problem.dummy_pairwise
+        if state.labels[part] >= 0:
+            place = part * problem.width + state.labels[part]
+            unary = problem.costs[place]
+            pairs = max(state.field[place], 0.0) + missing * problem.dummy_pairwise
+        penalties[part], penalties[parts + part] = unary, pairs / max(parts - 1, 1)
+        total += unary + penalties[parts + part]
     return total
 
 
-@kernel
-def _clear(state: Any) -> None:
-    labels, field, taken = state
-    labels.fill(-1)
-    field.fill(0)
-    taken.fill(0)
+@inlined
+def _clear(problem: Problem, state: State) -> None:
+    for part in range(problem.parts):
+        state.labels[part] = NONE
+    for place in range(0, (problem.parts + 1) * problem.width, LANES):
+        store(state.field, place, splat(0))
+
+
+@inlined
+def _copy(problem: Problem, source: State, target: State) -> None:
+    for part in range(problem.parts):
+        target.labels[part] = source.labels[part]
+    for place in range(0, (problem.parts + 1) * problem.width, LANES):
+        store(target.field, place, load(source.field, place))
 
 
 @kernel
-def _copy(source: Any, target: Any) -> None:
-    for part in range(len(source[0])):
-        target[0][part] = source[0][part]
-        for b in range(len(source[2])):
-            target[1][part, b] = source[1][part, b]
-    for b in range(len(source[2])):
-        target[2][b] = source[2][b]
-
-
-@kernel
-def _seed(
-    relate: Any, problem: Any, scratch: Any, state: Any, part: int, node: int, outlook: Array
-) -> float:
+def _seed(problem: Problem, state: State, part: int, node: int, outlook: Any) -> float:
     """Place one part alone. `outlook` gets each part's best penalty judged by that one."""
-    costs = problem[1]
-    _, field, taken = state
-    _clear(state)
-    _move(relate, problem, scratch, state, part, node)
-    total = 0.0
-    for t in range(len(outlook)):
-        b = node if t == part else _cheapest(costs, field, taken, t, 1.0)
-        outlook[t] = min(costs[t, b] + field[t, b], problem[4] + problem[5])
+    _clear(problem, state)
+    _move(problem, state, part, node)
+    total, own = 0.0, problem.costs[part * problem.width + node]
+    for t in range(problem.parts):
+        best = own if t == part else _lowest(problem, state, t, 1.0)
+        outlook[t] = min(best, problem.dummy_unary + problem.dummy_pairwise)
         total += outlook[t]
     return total
 
 
-@kernel
-def _pop(values: Array) -> int:
+@inlined
+def _pop(values: Any, count: int) -> int:
     """The index of the least value, which is then struck out."""
-    best = 0
-    for index in range(len(values)):
-        if values[index] < values[best]:
-            best = index
+    best, lowest = 0, values[0]
+    for index in range(count):
+        if values[index] < lowest:
+            best, lowest = index, values[index]
     values[best] = np.inf
     return best
 
 
 @kernel
-def _rank_by_links(problem: Any, state: Any, outlook: Array, placed: int) -> None:
+def _rank_by_links(problem: Problem, state: State, outlook: Any, weight: float) -> None:
     """Put first, of the parts that wait, the one whose best node gains most over the average.
 
     A part with no link to those placed fits anywhere, and would be placed at random.
     """
-    costs = problem[1]
-    _, field, taken = state
-    for part in range(len(outlook)):
+    for part in range(problem.parts):
         if outlook[part] < np.inf:
-            node = _cheapest(costs, field, taken, part, 1.0 / placed)
-            outlook[part] = field[part, node] - field[part].mean()
+            node = _node_at(problem, state, part, weight, _lowest(problem, state, part, weight))
+            start, total = part * problem.width, 0.0
+            for b in range(problem.width):
+                total += state.field[start + b]
+            outlook[part] = state.field[start + node] - total / problem.width
 
 
 @kernel
-def _complete(
-    relate: Any, problem: Any, scratch: Any, state: Any, outlook: Array, sparse: bool
-) -> None:
+def _complete(problem: Problem, state: State, outlook: Any, sparse: bool) -> None:
     """Place the other parts, the most promising first, each judged by all before it."""
-    costs = problem[1]
-    labels, field, taken = state
     placed = 1
-    for _ in range(len(labels)):
+    for _ in range(problem.parts):
         if sparse:
-            _rank_by_links(problem, state, outlook, placed)
-        part = _pop(outlook)
-        if labels[part] < 0:
-            node = _cheapest(costs, field, taken, part, 1.0 / placed)
-            cost = costs[part, node] + field[part, node] / placed + taken[node]
-            if cost < problem[4] + 1.5 * problem[5]:
-                _move(relate, problem, scratch, state, part, node)
+            _rank_by_links(problem, state, outlook, 1.0 / placed)
+        part = _pop(outlook, problem.parts)
+        if state.labels[part] < 0:
+            cost = _lowest(problem, state, part, 1.0 / placed)
+            if cost < problem.dummy_unary + 1.5 * problem.dummy_pairwise:
+                _move(problem, state, part, _node_at(problem, state, part, 1.0 / placed, cost))
                 placed += 1
 
 
 @kernel
-def _shake(
-    relate: Any, problem: Any, scratch: Any, state: Any, trial: Any, unary: Array, pairwise: Array
-) -> None:
+def _shake(problem: Problem, state: State, trial: State, penalties: Any) -> None:
     """Force each part onto its next best node, evicting any owner, and keep what ends lower."""
-    costs = problem[1]
-    labels, field, _ = state
-    size = len(labels)
-    energy = _energy(problem, state, unary, pairwise)
-    barred = np.zeros(costs.shape[1], np.float32)
+    parts, weight = problem.parts, 2.0 / max(problem.parts - 1, 1)
+    energy, evicting = _energy(problem, state, penalties), State(state.labels, state.field, trial.taken)
     part, fruitless = 0, 0
-    for _ in range(SWEEPS * size):
-        if fruitless == size:
+    for _ in range(SWEEPS * parts):
+        if fruitless == parts:
             return
-        part, fruitless = (part + 1) % size, fruitless + 1
-        barred.fill(0)
-        if labels[part] >= 0:
-            barred[labels[part]] = np.inf
-        node = _cheapest(costs, field, barred, part, 2.0 / max(size - 1, 1))
-        if costs[part, node] + barred[node] == np.inf:
+        part, fruitless = (part + 1) % parts, fruitless + 1
+        for b in range(0, problem.width, LANES):
+            store(evicting.taken, b, splat(0))
+        if state.labels[part] >= 0:
+            evicting.taken[state.labels[part]] = np.inf
+        cost = _lowest(problem, evicting, part, weight)
+        if cost == np.inf:
             continue
-        _copy(state, trial)
-        for owner in range(size):
-            if labels[owner] == node:
-                _move(relate, problem, scratch, trial, owner, NONE)
-        _move(relate, problem, scratch, trial, part, node)
-        _descend(relate, problem, scratch, trial, part)
-        shaken = _energy(problem, trial, unary, pairwise)
-        if shaken < energy * (1 - 10 * GAIN) - GAIN:
-            energy, fruitless = shaken, 0
-            _copy(trial, state)
+        node = _node_at(problem, evicting, part, weight, cost)
+        _copy(problem, state, trial)
+        for owner in range(parts):
+            if state.labels[owner] == node:
+                _move(problem, trial, owner, NONE)
+        _move(problem, trial, part, node)
+        if _descend(problem, trial, part, state.labels):
+            shaken = _energy(problem, trial, penalties)
+            if shaken < energy * (1 - 10 * GAIN) - GAIN:
+                energy, fruitless = shaken, 0
+                _copy(problem, trial, state)
+
+
+@inlined
+def _problem(relate: int, tables: Any, dummies: Any) -> Problem:
+    geometry, nodes, roots, raw, costs, wanted, rows, owners = tables
+    sizes = (*geometry.shape, len(nodes), len(roots))
+    source = pointer(geometry), pointer(nodes), pointer(roots), pointer(raw), relate, sizes
+    own = len(costs), costs.shape[1], rows.shape[1], pointer(costs), pointer(wanted)
+    return Problem(*(own + dummies + (pointer(rows), pointer(owners), len(rows) - 1, source)))
 
 
 @kernel
-def _new_state(costs: Array) -> Any:
-    size, padded = costs.shape
-    field = np.zeros((size, padded), np.float32)
-    return np.zeros(size, np.int64), field, np.zeros(padded, np.float32)
+def _search(relate: int, tables: Any, dummies: Any, effort: Any, sparse: bool, memory: Any) -> int:
+    """Fill `memory` with local minima, and return the best one's index.
 
-
-@kernel
-def solve(
-    relate: Any,
-    geometry: Array,
-    costs: Array,
-    wanted: Array,
-    roots: Array,
-    dummy_unary: float,
-    dummy_pairwise: float,
-    anchors_a_part: int,
-    starts: int,
-    shaken: int,
-    sparse: bool,
-) -> tuple[Array, Array, Array]:
-    """The labels, unary penalties and pairwise penalties (each k, m) of k local minima."""
-    size, padded = costs.shape
-    problem = geometry, costs, wanted, roots, dummy_unary, dummy_pairwise
-    raw = np.zeros((len(roots), geometry.shape[1]), np.float32)
-    scratch = raw, np.zeros((len(roots) + 1, padded), np.float32)
-    state, trial = _new_state(costs), _new_state(costs)
-    outlook = np.zeros(size, np.float64)
-
-    anchors = np.zeros(size * anchors_a_part, np.int64)
-    promise = np.zeros(len(anchors), np.float64)
+    It allocates nothing: Numba would free an array of its own while only pointers to it remained.
+    """
+    anchors_a_part, starts, shaken = effort
+    labels, fields, anchors, promise, found, penalties, energies, outlook = memory
+    problem, parts = _problem(relate, tables, dummies), len(outlook)
+    state = State(pointer(labels[0]), pointer(fields[0]), pointer(fields[0, parts]))
+    trial = State(pointer(labels[1]), pointer(fields[1]), pointer(fields[1, parts]))
     for index in range(len(anchors)):
         part = index // anchors_a_part
         if index % anchors_a_part == 0:
-            trial[2].fill(0)
-        node = anchors[index] = _cheapest(costs, trial[1], trial[2], part, 0.0)
-        trial[2][node] = np.inf
-        promise[index] = _seed(relate, problem, scratch, state, part, node, outlook)
+            fields[1, parts] = 0
+        node = anchors[index] = _node_at(problem, trial, part, 0, _lowest(problem, trial, part, 0))
+        trial.taken[node] = np.inf
+        promise[index] = _seed(problem, state, part, node, pointer(outlook))
 
-    found = np.zeros((starts, size), np.int64)
-    unary, pairwise = np.zeros((starts, size), np.float64), np.zeros((starts, size), np.float64)
-    energies = np.zeros(starts, np.float64)
     count = 0
     for _ in range(len(anchors)):
-        index = _pop(promise)
+        index = _pop(pointer(promise), len(anchors))
         part, node = index // anchors_a_part, anchors[index]
         known = False  # An anchor inside an earlier result would only lead back to it.
         for earlier in range(count):
             known |= found[earlier, part] == node
-        if known:
-            continue
-        _seed(relate, problem, scratch, state, part, node, outlook)
-        _complete(relate, problem, scratch, state, outlook, sparse)
-        _descend(relate, problem, scratch, state, NONE)
-        energies[count] = _energy(problem, state, unary[count], pairwise[count])
-        for t in range(size):
-            found[count, t] = state[0][t]
-        count += 1
-        if count == starts:
-            break
+        if not known:
+            _seed(problem, state, part, node, pointer(outlook))
+            _complete(problem, state, pointer(outlook), sparse)
+            _descend(problem, state, NONE, state.labels)
+            energies[count] = _energy(problem, state, pointer(penalties[count]))
+            for t in range(parts):
+                found[count, t] = state.labels[t]
+            count += 1
+            if count == starts:
+                break
 
+    for index in range(count):
+        promise[index] = energies[index]
     for _ in range(min(shaken, count)):
-        best = _pop(energies[:count])
-        _clear(state)
-        for t in range(size):
-            _move(relate, problem, scratch, state, t, found[best, t])
-        _shake(relate, problem, scratch, state, trial, unary[best], pairwise[best])
-        _energy(problem, state, unary[best], pairwise[best])
-        for t in range(size):
-            found[best, t] = state[0][t]
-    return found[:count], unary[:count], pairwise[:count]
+        best = _pop(pointer(promise), count)
+        _clear(problem, state)
+        for t in range(parts):
+            _move(problem, state, t, found[best, t])
+        _shake(problem, state, trial, pointer(penalties[best]))
+        energies[best] = _energy(problem, state, pointer(penalties[best]))
+        for t in range(parts):
+            found[best, t] = state.labels[t]
+    return _pop(pointer(energies), count)
+
+
+@kernel
+def solve(
+    relate: int,
+    geometry: Array,
+    costs: Array,
+    pairwise: Array,
+    weights: Array,
+    dummies: tuple[float, float],
+    effort: tuple[int, int, int],
+    sparse: bool,
+) -> tuple[Array, Array]:
+    """The (m,) labels and the (2, m) unary and pairwise penalties of the best local minimum."""
+    parts, usable = len(costs), np.zeros(costs.shape[1], np.bool_)
+    for part in range(parts):
+        for b in range(len(usable)):
+            usable[b] |= costs[part, b] < np.inf
+    usable[0] |= not usable.any()
+    nodes, roots = np.flatnonzero(usable), np.sqrt(weights)
+    width, depth = -(-len(nodes) // LANES) * LANES, len(roots) + len(roots) % 2
+    own = np.full((parts, width), np.inf, np.float32)
+    wanted = np.zeros((parts, parts, depth), np.float32)
+    for part in range(parts):
+        for b in range(len(nodes)):
+            own[part, b] = costs[part, nodes[b]]
+        for q in range(len(roots)):
+            for t in range(parts):
+                wanted[part, t, q] = pairwise[part, t, q] * roots[q]
+    slots = 1
+    while slots < width and 2 * slots * depth * width <= KEPT_NUMBERS:
+        slots *= 2
+    rows, owners = np.zeros((slots, depth, width), np.float32), np.full(slots, NONE)
+    raw = np.zeros((len(roots), geometry.shape[1]), np.float32)
+
+    anchors_a_part, starts = min(len(nodes), -(-effort[0] // parts)), effort[1]
+    anchors = np.empty(parts * anchors_a_part, np.int64)
+    found, penalties = np.empty((starts, parts), np.int64), np.empty((starts, 2, parts))
+    states = np.empty((2, parts), np.int64), np.zeros((2, parts + 1, width), np.float32)
+    results = found, penalties, np.empty(starts), np.empty(parts)
+    memory = (*states, anchors, np.empty(len(anchors)), *results)
+    tables = geometry, nodes, roots, raw, own, wanted, rows, owners
+    best = _search(relate, tables, dummies, (anchors_a_part, starts, effort[2]), sparse, memory)
+    labels = found[best]
+    for part in range(parts):
+        labels[part] = nodes[labels[part]] if labels[part] >= 0 else NONE
+    return labels, penalties[best]

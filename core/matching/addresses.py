@@ -1,0 +1,37 @@
+"""Call a front end's `relate` kernel by its address, so that one compiled matcher serves them all.
+
+Numba's own first-class functions do this too, but look the address up in Python at every call,
+which takes as long as matching a crop.
+"""
+
+from collections.abc import Callable
+from functools import cache
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.extending import intrinsic
+
+from partgraph.core.arrays import Array, compiled
+
+_MATRIX = types.float32[:, ::1]
+_RELATE = types.none(_MATRIX, types.int64, _MATRIX)
+
+
+@cache
+def address_of(relate: Callable[[Array, int, Array], None]) -> int:
+    """By Numba's wrapper address protocol. The kernel keeps its code for the process's life."""
+    result = compiled(relate).get_compile_result(_RELATE)
+    return int(types.CompileResultWAP(result).__wrapper_address__())
+
+
+@intrinsic
+def relate_at(_: Any, address: Any, geometry: Any, node: Any, out: Any) -> Any:
+    """In a kernel: `relate(geometry, node, out)`, given its `address_of`."""
+
+    def generate(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
+        start, *given = arguments
+        kind = ir.FunctionType(context.get_value_type(types.none), [one.type for one in given])
+        return builder.call(builder.inttoptr(start, kind.as_pointer()), given)
+
+    return types.none(types.intp, *_RELATE.args), generate
