@@ -3,6 +3,7 @@
 import importlib.util
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cache
 from typing import Protocol
 
 import numpy as np
@@ -82,6 +83,7 @@ class FrontEnd:
     published: Published | None = None
 
 
+@cache
 def front_end(name: str) -> FrontEnd:
     """The front end in the module `partgraph.core.features.<name>`."""
     module = f"partgraph.core.features.{name}"
