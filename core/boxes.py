@@ -38,8 +38,8 @@ def square(middle: Array, side: float) -> Box:
 
 def padded(box: Box, margin: float) -> Box:
     """The box with a margin on every side."""
-    low, high = corners(box)
-    return from_corners(low - margin, high + margin)
+    x, y, width, height, margin = map(float, (*box, margin))
+    return x - margin, y - margin, width + 2 * margin, height + 2 * margin
 
 
 def scaled(box: Box, factor: float) -> Box:
@@ -50,8 +50,10 @@ def scaled(box: Box, factor: float) -> Box:
 
 def clipped(box: Box, size: tuple[int, int]) -> Box:
     """The part of a box that lies in an image."""
-    low, high = corners(box)
-    return from_corners(np.clip(low, 0, size), np.clip(high, 0, size))
+    x, y, width, height = map(float, box)
+    left, right = (float(min(max(edge, 0), size[0])) for edge in (x, x + width))
+    top, bottom = (float(min(max(edge, 0), size[1])) for edge in (y, y + height))
+    return left, top, right - left, bottom - top
 
 
 def contains(box: Box, points: Array) -> Array:
