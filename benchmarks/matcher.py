@@ -1,9 +1,12 @@
 """The default matcher against pylibmgm, pytoulbar2, pygmtools and TRW-S, on real problems.
 
-    python benchmarks/matcher.py DATA [--problems N]
+    python benchmarks/matcher.py DATA [--only mining peers] [--problems N] [--cache DIR]
 
-Each problem is a template as mining starts from it, and another photograph of its class. Each peer
-runs alone in a child process, on one thread. All 32 problems take about three minutes.
+mining  Against TRW-S at the sizes that `mine` meets: each scene set's mined patterns in the crops
+        that they were mined from, and templates of the default size in whole images.
+peers   Against all, on problems small enough for them: a template as mining starts from it, and
+        another photograph of its class. Each peer runs alone in a child process, on one thread.
+        All 32 problems take about three minutes.
 """
 
 import argparse
@@ -11,6 +14,7 @@ import ctypes
 import gc
 import multiprocessing
 import resource
+import tempfile
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import cache
@@ -26,6 +30,7 @@ from threadpoolctl import threadpool_limits
 
 from partgraph.core.annotation import Annotation
 from partgraph.core.detection import start
+from partgraph.core.detection.crops import CropSearch
 from partgraph.core.features import patches, sift
 from partgraph.core.graph import Graph
 from partgraph.core.matching import score, solve
@@ -36,6 +41,9 @@ from partgraph.core.scene import Scene, SceneList
 from partgraph.data.annotations.coco import read_coco
 from partgraph.data.inputs.images import decode_image
 from partgraph.data.weights import load_network
+from partgraph.pipeline.engine.flow import Run
+from partgraph.pipeline.engine.running import execute
+from partgraph.pipeline.jobs.mining import MineJob
 
 SIZES = [(10, 150)] * 22 + [(12, 180)] * 6 + [(15, 220)] * 2 + [(20, 300)] * 2
 """Parts and nodes. Large problems are few because pylibmgm's time grows with (m n)^2."""
@@ -45,6 +53,10 @@ PEER_SECONDS = 60
 """A peer that takes longer on one problem is stopped, and counted at this time."""
 TRWS_PROBLEMS = 8
 PROBES = 4
+SCENE_SETS = ["aquarium", "cells", "cards", "pedestrians", "aerial", "raccoon", "mouse"]
+CROPS_A_SET = 12
+WHOLE_IMAGE = Mining().template_parts, 768
+"""Parts and nodes without proposals, as with `--preset fast` or `--features sift`."""
 
 
 @dataclass(frozen=True)
@@ -88,6 +100,26 @@ def problems(data: Path, sizes: list[tuple[int, int]]) -> Iterator[tuple[str, Pa
         pattern, graphs = template(data / name, features, *size)
         graph = graphs[number // len(CLASSES) % len(graphs)]
         yield f"{name} {features} {len(pattern)}x{len(graph)}", pattern, graph
+
+
+def crop_problems(folder: Path, cache: str) -> list[tuple[Pattern, Graph]]:
+    """Mined patterns, each with a crop that it wins: the tiles in the box, set upright."""
+    job = MineJob.of(input=folder / "images", annotation=folder / "one.json", cache=cache)
+    model, run = execute(job).result.model.model, Run(job)
+    job.plan(run)
+    [classified] = [task.value for task in run.tasks if task.stage == "classify"]
+    crops = [
+        (mined, crop.graph)
+        for mined, own in zip(model.classes, classified.classes, strict=True)
+        for crop in (own.crops[len(own.examples) :] if own else ())
+    ]
+    found = []
+    for mined, graph in crops[:: -(-len(crops) // CROPS_A_SET)]:
+        placed, inside = CropSearch().locate(mined, graph), graph.geometry[3] > 0
+        geometry = np.ascontiguousarray(placed.pose.upright(graph).geometry[:, inside])
+        upright = replace(graph, unary=graph.unary[inside], geometry=geometry)
+        found.append((mined.prototypes[placed.prototype].pattern, upright))
+    return found
 
 
 def ours(pattern: Pattern, graph: Graph) -> Result:
@@ -194,14 +226,54 @@ def large(data: Path) -> None:
         )
 
 
+def at_mining_sizes(data: Path, cache: str, sets: list[str]) -> None:
+    """Print the default matcher against TRW-S on the problems that mining poses."""
+    groups = {name: crop_problems(data / "scenes" / name, cache) for name in sets}
+    crops = [one for group in groups.values() for one in group]
+    groups["whole images"] = [one[1:] for one in problems(data, [WHOLE_IMAGE] * 4)]
+    peers.by_trws(*crops[0])  # Compiles.
+    print("| problems | median size | ours | TRW-S | over ours | solving alone | mean energies |")
+    print("|---|---|---|---|---|---|---|")
+    pooled = []
+    for name, group in groups.items():
+        rows = [(*map(len, one), ours(*one), timed(peers.by_trws, *one)) for one in group]
+        print_against_trws(name, rows)
+        pooled += rows if name in sets else []
+    print_against_trws("all crops", pooled)
+
+
+def print_against_trws(name: str, rows: list[tuple[int, int, Result, Result]]) -> None:
+    """One row of the table. Times and ratios are medians."""
+    figures = [
+        (m, n, 1e3 * a.seconds, 1e3 * b.seconds, b.seconds / a.seconds, b.solving / a.seconds)
+        for m, n, a, b in rows
+    ]
+    parts, nodes, own, other, whole, alone = np.median(figures, axis=0)
+    energies = np.mean([(a.energy, b.energy) for *_, a, b in rows], axis=0)
+    print(
+        f"| {name}, {len(rows)} | {parts:.0f}x{nodes:.0f} | {own:.2f} ms | {other:,.0f} ms "
+        f"| {whole:,.0f}x | {alone:,.0f}x | {energies[0]:.3f} against {energies[1]:.3f} |",
+        flush=True,
+    )
+
+
 def main() -> None:
     """Run the comparison."""
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, help="the folder of the public data sets")
     parser.add_argument("--problems", type=int, default=len(SIZES), help="only the first N")
+    parts = ["mining", "peers"]
+    parser.add_argument("--only", nargs="+", choices=parts, default=parts)
+    parser.add_argument("--sets", nargs="+", choices=SCENE_SETS, default=SCENE_SETS)
+    parser.add_argument("--cache", help="keep the scene sets' graphs and models here between runs")
     options = parser.parse_args()
     threadpool_limits(1)
     cv2.setNumThreads(1)
+    if "mining" in options.only:
+        with tempfile.TemporaryDirectory() as folder:
+            at_mining_sizes(options.data, options.cache or folder, options.sets)
+    if "peers" not in options.only:
+        return
     rows = []
     for name, pattern, graph in islice(problems(options.data, SIZES), options.problems):
         if not rows:  # These two compile or import on their first call.

@@ -5,14 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from partgraph.core import boxes
-from partgraph.core.arrays import Array
+from partgraph.core.arrays import Array, kernel
 from partgraph.core.proposals import Proposals
 from partgraph.core.tiles import TileSums
 from partgraph.core.tuning import CandidateSettings
-
-ROWS_AT_ONCE = 256
-"""Of the table of overlaps, which is too large to hold for an image of many windows."""
 
 LOG_SIZES, SIZE_WIDTH = np.linspace(-4, 0, 6), 0.8
 """The centres and the width of the bumps that code a box's side, as a log share of its image's."""
@@ -67,26 +63,28 @@ def describe(proposals: Proposals, tiles: TileSums, settings: CandidateSettings)
     """All of an image's proposals, as candidates."""
     found = proposals.boxes
     centres, sides = found[:, :2] + found[:, 2:] / 2, np.maximum(found[:, 2:], tiles.tile / 2)
-    core, _ = tiles.means(centres, settings.core * sides)
     inside, area = tiles.means(centres, sides)
     wide, whole = tiles.means(
         centres, np.maximum(settings.ring * sides, found[:, 2:] + settings.ring * tiles.tile)
     )
     # The half tile more takes the contrast to 0 where a box fills the image and has no ring.
-    contrast = ((inside - wide) * whole / (whole - area + 0.5))[:, :-1]
+    contrast = np.subtract(inside, wide, out=wide)[:, :-1]
+    contrast *= whole / (whole - area + 0.5)
     cues = [
         proposals.objectness,
         *_neighbourhood(proposals),
-        np.linalg.norm(contrast, axis=1),
+        np.sqrt(np.einsum("nd,nd->n", contrast, contrast)),
     ]
     objectness = np.array(settings.cue_weights, np.float32) @ np.array(cues, np.float32)
     order = np.argsort(-objectness, kind="stable")
-    setting = proposals.embeddings[order[: -(-len(order) // 2)]].mean(axis=0, dtype=np.float32)
-    embeddings = proposals.embeddings - settings.image_share * setting
-    features = embeddings, (core + inside)[:, :-1] / 2, contrast
-    places = _places(found, tiles.graph.size)
+    embeddings = proposals.embeddings[order].astype(np.float32)
+    embeddings -= settings.image_share * embeddings[: -(-len(order) // 2)].mean(axis=0)
+    tokens = tiles.means(centres[order], settings.core * sides[order])[0]
+    tokens += inside[order]
+    features = embeddings, tokens[:, :-1] / 2, contrast[order]
+    places = _places(found[order], tiles.graph.size)
     votes = np.exp(settings.vote_objectness * (proposals.objectness - proposals.objectness.max()))
-    return Candidates(found, features, objectness, places, votes).take(order)
+    return Candidates(found[order], features, objectness[order], places, votes[order])
 
 
 def likelier(candidates: Candidates, settings: CandidateSettings) -> Candidates:
@@ -104,11 +102,23 @@ def _places(found: Array, size: tuple[int, int]) -> Array:
 
 def _neighbourhood(proposals: Proposals) -> tuple[Array, Array]:
     """The best objectness among the boxes that agree with each, and the log of their number."""
-    best, counts = [], []
-    for start in range(0, len(proposals.boxes), ROWS_AT_ONCE):
-        rows = slice(start, start + ROWS_AT_ONCE)
-        agree = boxes.overlaps(proposals.boxes[rows], proposals.boxes) > 0.5
-        others = np.where(agree, proposals.objectness, -np.inf).max(axis=1)
-        best.append(np.maximum(others, proposals.objectness[rows]))
-        counts.append(np.maximum(agree.sum(axis=1), 1))
-    return np.concatenate(best), np.log(np.concatenate(counts))
+    columns = np.array([*proposals.boxes.T, proposals.objectness], np.float32)
+    best, counts = _agreeing(columns)
+    return best, np.log(np.maximum(counts, 1))
+
+
+@kernel
+def _agreeing(columns: Array) -> tuple[Array, Array]:
+    """Of boxes and their objectness, as five rows. Two agree if they overlap by more than half."""
+    x, y, width, height, objectness = columns[0], columns[1], columns[2], columns[3], columns[4]
+    best, counts, zero = objectness.copy(), np.zeros(len(x), np.int32), np.float32(0)
+    for i in range(len(x)):
+        left, top, right, bottom = x[i], y[i], x[i] + width[i], y[i] + height[i]
+        area, own = width[i] * height[i], objectness[i]
+        for j in range(len(x)):
+            across = max(min(right, x[j] + width[j]) - max(left, x[j]), zero)
+            down = max(min(bottom, y[j] + height[j]) - max(top, y[j]), zero)
+            agree = np.float32(3) * across * down > area + width[j] * height[j]
+            best[j] = max(best[j], own) if agree else best[j]
+            counts[j] += agree
+    return best, counts

@@ -3,12 +3,13 @@
 A transform is a (2, 3) affine matrix from the example's pixels to the image's.
 """
 
+import math
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from partgraph.core import boxes
-from partgraph.core.arrays import Array, Box, kernel
+from partgraph.core.arrays import Array, Box, inlined, kernel
 from partgraph.core.graph import Graph
 
 TOLERANCE = 0.25
@@ -31,7 +32,7 @@ class Pose:
     @property
     def transform(self) -> Array:
         """From the upright object to the image."""
-        cos, sin = np.cos(np.radians(self.degrees)), np.sin(np.radians(self.degrees))
+        cos, sin = math.cos(math.radians(self.degrees)), math.sin(math.radians(self.degrees))
         flip = -1 if self.mirrored else 1
         return np.array([[cos * flip, -sin, 0], [sin * flip, cos, 0]])
 
@@ -54,18 +55,29 @@ def apply(transform: Array, points: Array) -> Array:
 
 def invert(transform: Array) -> Array:
     """The transform back."""
+    (a, b, x), (c, d, y) = transform.tolist()
+    determinant = a * d - b * c
+    if abs(determinant) > 1e-9 * (a * a + b * b + c * c + d * d):
+        return np.array([[d, -b, b * y - d * x], [-c, a, c * x - a * y]]) / float(determinant)
     linear = np.linalg.pinv(transform[:, :2])
     return np.column_stack([linear, -linear @ transform[:, 2]])
 
 
 def compose(second: Array, first: Array) -> Array:
     """The transform that applies `first`, then `second`."""
-    return np.column_stack([second[:, :2] @ first[:, :2], apply(second, first[:, 2])])
+    both = np.asarray(second[:, :2] @ first, np.float64)
+    both[:, 2] += second[:, 2]
+    return both
 
 
 def radius(points: Array) -> float:
     """The root mean square distance of points from their mean; at least a pixel."""
-    return max(float(np.sqrt(points.var(axis=0).sum())), 1.0) if len(points) else 1.0
+    return _radius(_doubles(points))
+
+
+def _doubles(points: Array) -> Array:
+    """The one type of array that the kernels are compiled for."""
+    return np.array(points, np.float64, order="C")
 
 
 def spread(points: Array, merit: Array, count: int, taken: Array | None = None) -> Array:
@@ -73,19 +85,16 @@ def spread(points: Array, merit: Array, count: int, taken: Array | None = None) 
     gaps = np.full(len(points), 4 * radius(points))
     if taken is not None:
         gaps = np.linalg.norm(points[:, None] - taken, axis=2).min(axis=1)
-    merit, chosen = merit.astype(np.float64), []
-    for _ in range(min(count, len(points))):
-        chosen.append(int(np.argmax(merit * (gaps + 1e-3))))
-        merit[chosen[-1]] = -np.inf
-        gaps = np.minimum(gaps, np.linalg.norm(points - points[chosen[-1]], axis=1))
-    return np.array(chosen, int)
+    return _spread(_doubles(points), _doubles(merit), _doubles(gaps), min(count, len(points)))
 
 
 def carry_box(transform: Array, box: Box) -> Box:
     """The box round the carried ellipse in `box`: its corners would inflate a turned object."""
-    half = np.linalg.norm(transform[:, :2] * box[2:], axis=1) / 2
-    middle = apply(transform, boxes.centre(box))
-    return boxes.from_corners(middle - half, middle + half)
+    (a, b, x), (c, d, y) = transform.tolist()
+    left, top, width, height = map(float, box)
+    across, down = math.hypot(a * width, b * height), math.hypot(c * width, d * height)
+    u, v = left + width / 2, top + height / 2
+    return a * u + b * v + x - across / 2, c * u + d * v + y - down / 2, across, down
 
 
 def stretch_box(box: Box, source: Array, target: Array) -> Box:
@@ -93,21 +102,7 @@ def stretch_box(box: Box, source: Array, target: Array) -> Box:
 
     A fitted transform shrinks when a change of viewpoint or posture scrambles the parts.
     """
-    distances = np.linalg.norm(target - _quantiles(target, 0.5), axis=1)
-    near = distances <= 2.5 * _quantiles(distances, 0.5)
-    before, after = (_quantiles(points[near], 0.08, 0.92) for points in (source, target))
-    slack = 0.05 * np.array([radius(source), radius(target)])  # For parts all in one line.
-    scale = (after[1] - after[0] + slack[1]) / (before[1] - before[0] + slack[0])
-    low, high = (after.mean(axis=0) + (c - before.mean(axis=0)) * scale for c in boxes.corners(box))
-    return boxes.from_corners(low, high)
-
-
-def _quantiles(values: Array, *shares: float) -> Array:
-    """Along the first axis. On so few values, `np.quantile` takes ten times as long."""
-    places = np.multiply(shares, len(values) - 1)[:, None]
-    return np.asarray(
-        np.maximum(1 - np.abs(places - np.arange(len(values))), 0) @ np.sort(values, 0)
-    )
+    return boxes.of_row(_stretched(np.array(box, np.float64), _doubles(source), _doubles(target)))
 
 
 def carry_points(
@@ -122,18 +117,7 @@ def carry_points(
 
 def fit(source: Array, target: Array) -> tuple[Array, Array]:
     """A robust transform between (k, 2) corresponding points, and each pair's trust, 0 to 1."""
-    transform, trust = np.eye(2, 3), np.ones(len(source))
-    if len(source):
-        middle = source.mean(axis=0, dtype=np.float64)
-        start = np.ascontiguousarray(source - middle) / radius(source)
-        end = np.ascontiguousarray(target, np.float64)
-        transform[:, :2] *= radius(source)
-        transform[:, 2] = end.mean(axis=0)
-        _consensus(start, end, transform)
-        _reweight(start, end, transform, trust, TOLERANCE, STIFFNESS)
-        transform[:, :2] /= radius(source)
-        transform[:, 2] -= transform[:, :2] @ middle
-    return transform, trust
+    return _fit(_doubles(source), _doubles(target))
 
 
 def with_spread(transform: Array, source: Array, target: Array, trust: Array) -> Array:
@@ -153,6 +137,92 @@ def with_spread(transform: Array, source: Array, target: Array, trust: Array) ->
 
 
 @kernel
+def _mean(points: Array, axis: int) -> float:
+    total = 0.0
+    for k in range(len(points)):
+        total += points[k, axis]
+    return total / max(len(points), 1)
+
+
+@kernel
+def _radius(points: Array) -> float:
+    x, y, total = _mean(points, 0), _mean(points, 1), 0.0
+    for k in range(len(points)):
+        total += (points[k, 0] - x) ** 2 + (points[k, 1] - y) ** 2
+    return max(math.sqrt(total / max(len(points), 1)), 1.0)
+
+
+@kernel
+def _spread(points: Array, merit: Array, gaps: Array, count: int) -> Array:
+    """It overwrites `merit` and `gaps`."""
+    chosen = np.zeros(count, np.int64)
+    for turn in range(count):
+        best = 0
+        for k in range(len(points)):
+            if merit[k] * (gaps[k] + 1e-3) > merit[best] * (gaps[best] + 1e-3):
+                best = k
+        chosen[turn], merit[best] = best, -np.inf
+        for k in range(len(points)):
+            x, y = points[k, 0] - points[best, 0], points[k, 1] - points[best, 1]
+            gaps[k] = min(gaps[k], math.sqrt(x * x + y * y))
+    return chosen
+
+
+@kernel
+def _quantile(values: Array, among: Array, share: float) -> float:
+    """Of the values in a mask, by an insertion sort, which suits so few."""
+    ranked, count = np.empty(len(values)), 0
+    for k in range(len(values)):
+        if among[k]:
+            place, count = count, count + 1
+            while place and ranked[place - 1] > values[k]:
+                ranked[place], place = ranked[place - 1], place - 1
+            ranked[place] = values[k]
+    low = int(share * (count - 1))
+    rise = ranked[min(low + 1, count - 1)] - ranked[low]
+    return float(ranked[low] + (share * (count - 1) - low) * rise)
+
+
+@kernel
+def _stretched(box: Array, source: Array, target: Array) -> Array:
+    """It overwrites `box`."""
+    near, distances = np.full(len(target), True), np.empty(len(target))
+    x, y = _quantile(target[:, 0], near, 0.5), _quantile(target[:, 1], near, 0.5)
+    for k in range(len(target)):
+        distances[k] = math.hypot(target[k, 0] - x, target[k, 1] - y)
+    reach = 2.5 * _quantile(distances, near, 0.5)
+    for k in range(len(target)):
+        near[k] = distances[k] <= reach
+    for axis in range(2):
+        low, high = _quantile(source[:, axis], near, 0.08), _quantile(source[:, axis], near, 0.92)
+        start, end = _quantile(target[:, axis], near, 0.08), _quantile(target[:, axis], near, 0.92)
+        # The radii give slack for parts all in one line.
+        scale = (end - start + 0.05 * _radius(target)) / (high - low + 0.05 * _radius(source))
+        box[axis] = (start + end) / 2 + (box[axis] - (low + high) / 2) * scale
+        box[axis + 2] *= scale
+    return box
+
+
+@kernel
+def _fit(source: Array, target: Array) -> tuple[Array, Array]:
+    """It overwrites `source`, which it centres and scales to a radius of 1."""
+    transform, trust = np.zeros((2, 3)), np.full(len(source), 1.0)
+    x, y, size = _mean(source, 0), _mean(source, 1), _radius(source)
+    for axis in range(2):
+        transform[axis, axis], transform[axis, 2] = size, _mean(target, axis)
+    for k in range(len(source)):
+        source[k, 0], source[k, 1] = (source[k, 0] - x) / size, (source[k, 1] - y) / size
+    if len(source):
+        _consensus(source, target, transform)
+        _reweight(source, target, transform, trust, TOLERANCE, STIFFNESS)
+    for axis in range(2):
+        a, b = transform[axis, 0] / size, transform[axis, 1] / size
+        transform[axis, 0], transform[axis, 1] = a, b
+        transform[axis, 2] -= a * x + b * y
+    return transform, trust
+
+
+@inlined
 def _misfit(source: Array, target: Array, transform: Array, index: int) -> float:
     """The squared error of one pair, in units of the transform's scale."""
     error, scale = 0.0, 1e-12

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
-from partgraph.core.scene import Result, Scene
+from partgraph.core.scene import Result, Scene, serial
 from partgraph.data.inputs.items import Item
 from partgraph.data.inputs.sources import Source, sources
 from partgraph.data.store.packs import Packs
@@ -52,6 +52,17 @@ class PackedScenes:
     def _batch(self, indices: Sequence[int]) -> _Batch:
         items = [self.items[index] for index in indices]
         return items, [packs.only(item.digest for item in items) for packs in self.packs]
+
+
+def in_threads(
+    workers: Workers, function: Callable[[Any], Result], things: Sequence[Any]
+) -> list[Result]:
+    """A `core.scene.Mapper`, given workers that share this process's memory."""
+    count = min(workers.count, len(things))
+    if count < 2:
+        return serial(function, things)
+    shares = workers.map(partial(serial, function), [things[k::count] for k in range(count)])
+    return [shares[k % count][k // count] for k in range(len(things))]
 
 
 def _scenes(

@@ -17,6 +17,8 @@ from partgraph.core.scene import Scene
 from partgraph.data import weights
 from partgraph.data.inputs import depth, graphs, images
 from partgraph.data.inputs.sources import Source
+from partgraph.data.store.cache import Store
+from partgraph.stages import looks
 
 OWN_GRAPHS = "graphs"
 
@@ -39,6 +41,7 @@ class Extractor:
         weights: The network's folder, if it is not to be downloaded.
         object_size: As `windows.scale_for` takes it, for a grid of tiles.
         device: Resolved by the process that runs the network. It is in no key.
+        store: Keeps second looks, if it is given.
     """
 
     features: str
@@ -47,6 +50,7 @@ class Extractor:
     depth_unit: depth.Unit = None
     object_size: float | None = None
     device: Device = "auto"
+    store: Store | None = None
 
     def ingredients(self) -> dict[str, Any]:
         """All that a graph depends on, apart from its item."""
@@ -82,7 +86,7 @@ class Extractor:
     ) -> Scene:
         """The graph, with the means to look at its image again."""
         if self.features == OWN_GRAPHS:
-            return Scene(graph)
+            return Scene(graph, name=source.item.digest)
         seen: list[Picture] = []
 
         def picture() -> Picture:
@@ -96,9 +100,9 @@ class Extractor:
             assert loaded is not None
             return loaded(pixels)
 
-        return Scene(
-            graph, picture, partial(network, False), proposals, keypoints, partial(network, True)
-        )
+        usual, larger = partial(network, False), partial(network, True)
+        kept = self.store and partial(looks.recall, self.store, self.ingredients, source.item)
+        return Scene(graph, picture, usual, proposals, keypoints, larger, kept, source.item.digest)
 
     def network(self, large: bool = False) -> Network | None:
         """The network, if the front end has one. Each process loads it once."""

@@ -13,7 +13,7 @@ from partgraph.core.detection.point_training import with_point_models
 from partgraph.core.detection.searches import search_for
 from partgraph.core.detection.start import start
 
-VERSION = 22
+VERSION = 23
 """Part of the cache keys; raise it when mining or detection changes its results."""
 
 __all__ = ["VERSION", "classify", "detect", "finish", "search_for", "start", "with_point_models"]

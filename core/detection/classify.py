@@ -14,6 +14,7 @@ from partgraph.core.arrays import Array, Box
 from partgraph.core.candidates import Candidates, describe, likelier
 from partgraph.core.classifier import Classifier
 from partgraph.core.detection import crops, examples, self_training
+from partgraph.core.detection.cropping import crop_classes
 from partgraph.core.detection.crops import Crop
 from partgraph.core.detection.estimates import Estimate
 from partgraph.core.detection.feature_space import learn_space
@@ -23,7 +24,7 @@ from partgraph.core.detection.start import choose_example
 from partgraph.core.detection.viewpoints import other_viewpoints
 from partgraph.core.keypoints import Keypoints
 from partgraph.core.model import ClassModel
-from partgraph.core.scene import Collection, Scene, SceneList
+from partgraph.core.scene import Collection, Mapper, Scene, SceneList, serial
 from partgraph.core.tiles import TileSums
 from partgraph.core.tuning import CandidateSettings
 
@@ -59,9 +60,9 @@ class ClassCrops:
     crops: tuple[Crop, ...]
     tiles: int
 
-    def scenes(self) -> SceneList:
+    def scenes(self, mapper: Mapper = serial) -> SceneList:
         """The collection for the miner."""
-        return SceneList([Scene(one.graph) for one in self.crops])
+        return SceneList([Scene(one.graph) for one in self.crops], mapper)
 
     def in_images(self, model: ClassModel) -> ClassModel:
         """A model that was mined from these, back in the coordinates of the marks."""
@@ -88,12 +89,14 @@ def classify(
     rounds: int,
     sample: int,
     negatives: Collection | None = None,
+    mapper: Mapper = serial,
 ) -> Classified:
     """Train on the marks and the unlabelled scenes. With no marks, it chooses an example.
 
     Args:
         rounds: Of self-training.
         sample: The most scenes to read, beside the marked ones.
+        mapper: Shares out the work on the candidates, once they are read.
     """
     tuning = CandidateSettings()
     seen = _read(collection, marks, sample, tuning)
@@ -109,19 +112,26 @@ def classify(
     space = learn_space(
         [one.candidates for one in seen.values()], _marked_objectness(known, seen), tuning
     )
+    embedded = mapper(space.embed, [one.candidates for one in seen.values()])
     images = [
-        TrainingImage(known[name], one.boxes, one.votes, space.embed(one), one.tokens, keypoints)
-        for name, (one, _, keypoints) in seen.items()
+        TrainingImage(known[name], one.boxes, one.votes, rows, one.tokens, keypoints)
+        for (name, (one, _, keypoints)), rows in zip(seen.items(), embedded, strict=True)
     ]
     absent = _read(negatives, AnnotationSet(), sample, tuning) if negatives else {}
-    embedded = [space.embed(one.candidates) for one in absent.values()]
-    classifier, sure, estimates = self_training.train(space, images, len(classes), rounds, embedded)
+    embedded = mapper(space.embed, [one.candidates for one in absent.values()])
+    trained = self_training.train(space, images, len(classes), rounds, embedded, mapper)
 
-    names, cropped = list(seen), []
-    for k, (name, usable) in enumerate(zip(marks.categories, classes, strict=True)):
-        found = [Annotation(names[o.image], boxes.of_row(o.box)) for o in sure if o.category == k]
-        cropped.append(_crops(collection, marks.of(name), usable, found) if usable else None)
-    return Classified(classifier, tuple(cropped), estimates)
+    names, sure = list(seen), defaultdict(list)
+    for offer in trained.offers:
+        sure[offer.category].append(Annotation(names[offer.image], boxes.of_row(offer.box)))
+    classes = [_points_first(usable) for usable in classes]
+    wanted = {k: _to_crop(usable, sure[k]) for k, usable in enumerate(classes) if usable}
+    cropped = dict(zip(wanted, crop_classes(collection, list(wanted.values())), strict=True))
+    each = [
+        _class_crops(marks.of(name), classes[k], wanted[k], *cropped[k]) if k in wanted else None
+        for k, name in enumerate(marks.categories)
+    ]
+    return Classified(trained.classifier, tuple(each), trained.estimates)
 
 
 class _Image(NamedTuple):
@@ -214,17 +224,26 @@ def _marked_objectness(known: Mapping[str, ImageMarks], seen: _Seen) -> float:
     return float(np.median(values))
 
 
-def _crops(
-    collection: Collection,
+def _points_first(usable: Mapping[int, Annotation]) -> dict[int, Annotation]:
+    return dict(sorted(usable.items(), key=lambda pair: lacks_points(pair[1])))
+
+
+def _to_crop(usable: Mapping[int, Annotation], sure: Sequence[Annotation]) -> list[Annotation]:
+    """A class's first marks, and then some of its sure objects."""
+    return [
+        *list(usable.values())[:MAX_CROPS],
+        *(sure[k] for k in spaced(np.arange(len(sure)), MAX_CROPS)),
+    ]
+
+
+def _class_crops(
     marks: Sequence[Annotation],
     usable: Mapping[int, Annotation],
-    sure: Sequence[Annotation],
+    objects: Sequence[Annotation],
+    tiles: int,
+    made: tuple[Crop, ...],
 ) -> ClassCrops:
-    usable = dict(sorted(usable.items(), key=lambda pair: lacks_points(pair[1])))
-    own = list(usable.values())[:MAX_CROPS]
-    objects = [*own, *(sure[k] for k in spaced(np.arange(len(sure)), MAX_CROPS))]
-    index = {name: k for k, name in enumerate(collection.names)}
-    tiles, made = collection.gather(partial(_crop, objects), [index[o.image] for o in objects])
+    own = list(objects[: min(len(usable), MAX_CROPS)])
     # A pattern without a mark could not place the user's points.
     found = other_viewpoints(made, len(own)) if lacks_points(own[0]) else []
     seeds = [replace(objects[k], source="model") for k in found]
@@ -235,13 +254,3 @@ def _crops(
     ]
     unusable = [mark for k, mark in enumerate(marks) if k not in usable]
     return ClassCrops((*(marks[k] for k in usable), *seeds, *unusable), tuple(moved), made, tiles)
-
-
-def _crop(objects: Sequence[Annotation], scenes: list[Scene]) -> tuple[int, tuple[Crop, ...]]:
-    count = crops.tile_count(TileSums(scenes[0].graph), objects[0])
-    made: dict[int, Crop] = {}
-    sharp = not lacks_points(objects[0])
-    for image, scene in {one.image: s for one, s in zip(objects, scenes, strict=True)}.items():
-        tiles, own = TileSums(scene.graph), (o for o in enumerate(objects) if o[1].image == image)
-        made |= {k: crops.crop(tiles, one.box, count, sharp) for k, one in own if one.box}
-    return count, tuple(made[k] for k in sorted(made))

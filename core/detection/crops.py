@@ -8,6 +8,7 @@ import numpy as np
 from partgraph.core import boxes, transforms
 from partgraph.core.annotation import Annotation
 from partgraph.core.arrays import Array, Box
+from partgraph.core.detection.image_search import grid_poses
 from partgraph.core.detection.region_search import RegionSearch
 from partgraph.core.graph import Graph
 from partgraph.core.mining.search import Placement
@@ -139,11 +140,13 @@ class CropSearch(RegionSearch):
         """Without points to place: the likeliest prototype, upright or as its parts suggest."""
         if model.point_count:
             return super().choices(model, graph, costs, rotate)
-        index = int(np.argmin([cost.min(axis=1).mean() for cost in costs]))
+        index = 0
+        if len(costs) > 1:
+            index = int(np.argmin([cost.min(axis=1).sum() / len(cost) for cost in costs]))
         layout, found = model.prototypes[index].layout, graph.points[costs[index].argmin(axis=1)]
-        agreement = (found - found.mean(axis=0)).T @ layout
-        poses = self.poses(model.settings.mirror, rotate)
-        pose = max(poses, key=lambda pose: float(np.vdot(pose.transform[:, :2], agreement)))
+        agreement = (found - found.sum(axis=0) / len(found)).T @ layout
+        poses, linear = grid_poses(model.settings.mirror, rotate)
+        pose = poses[(linear @ agreement.ravel()).argmax()]
         return [(index, each) for each in dict.fromkeys([UPRIGHT, pose])]
 
 

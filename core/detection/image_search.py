@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import cache
 from itertools import compress
 
 import numpy as np
@@ -119,8 +120,7 @@ class GridSearch(SparseSearch):
         return nodes
 
     def poses(self, mirror: bool, rotate: bool) -> list[Pose]:
-        turns = TURNS if rotate else (0,)
-        return [Pose(flip, turn) for turn in turns for flip in (False, True)[: 1 + mirror]]
+        return list(grid_poses(mirror, rotate)[0])
 
     def informative(
         self, model: ClassModel, graphs: Sequence[Graph], found: Sequence[Placement]
@@ -143,6 +143,14 @@ class GridSearch(SparseSearch):
 
     def penalties(self, pattern: Pattern, evidence: Evidence) -> tuple[Pattern, float]:
         return between_right_and_wrong(pattern, evidence, GRID_ALPHA)
+
+
+@cache
+def grid_poses(mirror: bool, rotate: bool) -> tuple[tuple[Pose, ...], Array]:
+    """The poses that tiles are searched in, and (k, 4) the linear part of each one's transform."""
+    turns = TURNS if rotate else (0,)
+    poses = tuple(Pose(flip, turn) for turn in turns for flip in (False, True)[: 1 + mirror])
+    return poses, np.array([pose.transform[:, :2].ravel() for pose in poses])
 
 
 def nodes_within(region: Box, graphs: Sequence[Graph], carriers: Sequence[Array]) -> list[Array]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -56,16 +57,19 @@ def regress(attributes: Array, labels: Array, weights: Array, ridge: float, roun
 
     In each further round, positives that the score itself doubts become negatives.
     """
+    from scipy.linalg import cho_factor, cho_solve
+
     data = np.column_stack([attributes, np.ones(len(labels), np.float32)])
     totals = np.bincount(labels, weights, 2) + 1e-9
     weights = (weights / (2 * totals[labels.astype(int)])).astype(np.float32)
     rooted = data * np.sqrt(weights)[:, None]
     penalty = np.diag(np.append(np.full(data.shape[1] - 1, ridge), 1e-6)).astype(np.float32)
-    inverse = np.linalg.inv(rooted.T @ rooted + penalty)
-    solution = inverse @ ((weights * labels) @ data)
+    factor = cho_factor((rooted.T @ rooted + penalty).astype(np.float64), check_finite=False)
+    solve = partial(cho_solve, factor, check_finite=False)
+    solution = solve((weights * labels) @ data).astype(np.float32)
     for _ in range(rounds):
         kept = labels * np.interp(data @ solution, DOUBT, (0, 1)).astype(np.float32)
-        solution = inverse @ ((weights * kept) @ data)
+        solution = solve((weights * kept) @ data).astype(np.float32)
     return np.asarray(solution, np.float32)
 
 

@@ -1,6 +1,6 @@
 """The two looks that points need: a glance that finds an object's pose, and one in that pose."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -13,6 +13,11 @@ from partgraph.core.transforms import UPRIGHT, Pose
 
 TURN_STEP = 15
 """Degrees between the poses that are tried. The shape's own freedom takes up the rest."""
+
+SIZE_STEPS, PLACE_STEPS = 3, 8
+"""A look's sides snap to this many sizes an octave, and its centre to this many places along its
+longer side. A box that a new mark moves slightly then gets the look that is in the cache. Fewer
+steps keep more looks, and frame the object less well."""
 
 MAX_STRETCH = 2.0
 """Of one side against the whole box. It keeps a thin box's error from distorting the shape."""
@@ -54,7 +59,7 @@ def upright_look(model: PointModel, scene: Scene, box: Box, pose: Pose) -> Look 
     frame = frame_of(model, box, pose)
     sides = model.extent * np.linalg.norm(frame[:, :2], axis=0)
     sides += 2 * model.settings.context * sides.max()
-    return _look(_seen_by(model, scene), frame, pose, sides, model.settings.look_tiles)
+    return _look(model, scene, frame, pose, sides, model.settings.look_tiles)
 
 
 def glance(model: PointModel, scene: Scene, box: Box, pose: Pose = UPRIGHT) -> Look | None:
@@ -63,17 +68,18 @@ def glance(model: PointModel, scene: Scene, box: Box, pose: Pose = UPRIGHT) -> L
     frame = np.column_stack([np.hypot(*sides) * np.eye(2), boxes.centre(box)])
     side = np.linalg.norm(pose.transform[:, :2].T * sides, axis=1).max() * model.extent.max()
     side *= 1 + 2 * model.settings.context
-    return _look(_seen_by(model, scene), frame, pose, np.full(2, side), model.settings.glance_tiles)
+    return _look(model, scene, frame, pose, np.full(2, side), model.settings.glance_tiles)
 
 
-def _seen_by(model: PointModel, scene: Scene) -> Scene:
-    return replace(scene, network=scene.large_network) if model.large else scene
-
-
-def _look(scene: Scene, frame: Array, pose: Pose, sides: Array, count: int) -> Look | None:
+def _look(
+    model: PointModel, scene: Scene, frame: Array, pose: Pose, sides: Array, count: int
+) -> Look | None:
     middle = frame[:, 2] @ pose.transform[:, :2]
+    sides = 2 ** (np.round(SIZE_STEPS * np.log2(sides)) / SIZE_STEPS)
+    step = sides.max() / PLACE_STEPS
+    middle = np.round(middle / step) * step
     region = boxes.from_corners(middle - sides / 2, middle + sides / 2)
-    graph, to_image = zoom.look(scene, region, pose.transform, count)
+    graph, to_image = zoom.look(scene, region, pose.transform, count, model.large)
     if not len(graph):
         return None
     places = transforms.apply(transforms.compose(transforms.invert(frame), to_image), graph.points)

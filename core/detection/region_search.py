@@ -68,7 +68,7 @@ class RegionSearch(GridSearch):
         return figure.growth_mask(scene, marked, box)
 
     def unary_costs(self, model: ClassModel, pattern: Pattern, graph: Graph) -> Array:
-        doubt = np.clip(1 - _scores(model, graph), 0, 1)
+        doubt = (1 - _scores(model, graph)).clip(0, 1)
         extra = model.settings.regions.background_cost * doubt**2
         return np.asarray(super().unary_costs(model, pattern, graph) + extra)
 

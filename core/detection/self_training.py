@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -23,6 +24,8 @@ from partgraph.core.detection.samples import (
     spaced,
 )
 from partgraph.core.detection.sure_objects import Offer
+from partgraph.core.naming import Namer
+from partgraph.core.scene import Mapper, serial
 
 MAX_SAMPLES = 600
 """The rows from marks that are taken at first, of objects and of background each. As many again are
@@ -62,6 +65,7 @@ def train(
     classes: int,
     rounds: int,
     negatives: Sequence[Array] = (),
+    mapper: Mapper = serial,
 ) -> Trained:
     """Train for this many rounds of sure objects.
 
@@ -69,6 +73,7 @@ def train(
 
     Args:
         negatives: The embedded candidates of images that hold no object.
+        mapper: Shares out the images of each round.
     """
     given = _given(space, images, classes, negatives)
     regression = Regression(space, given)
@@ -84,14 +89,10 @@ def train(
     marked = [one.take(nearest(one.boxes, one.marks.boxes)) for one in images]
     open_images = {k: image for k, image in enumerate(images) if not image.marks.complete}
     for number in range(rounds + 1):
-        offers = []
-        for k, image in open_images.items():
-            outputs = regression.outputs(image.embedded, k)
-            offers += sure_objects.offers_of(
-                k, image, outputs, space, namer if number == rounds else None
-            )
-            open_images[k] = image.take(np.argsort(-outputs.max(axis=1), kind="stable")[:RESCORED])
-        offers = sure_objects.plausible(offers, marked, space)
+        score = partial(_scored, regression, namer if number == rounds else None)
+        scored = mapper(score, list(open_images.items()))
+        open_images = {k: image for k, (image, _) in zip(open_images, scored, strict=True)}
+        offers = sure_objects.plausible([one for _, own in scored for one in own], marked, space)
         if number < rounds:
             quota = min(FIRST_SURE * 2**number, -(-MAX_SURE // classes))
             sure = sure_objects.sure(offers, quota, marked, space)
@@ -109,6 +110,16 @@ def train(
     found = [replace(one, box=as_drawn(one.box[None], offsets[one.category])[0]) for one in offers]
     classifier = replace(classifier, box_offsets=offsets)
     return Trained(classifier, found, estimate(regression, classifier, images, names))
+
+
+def _scored(
+    regression: Regression, namer: Namer | None, numbered: tuple[int, TrainingImage]
+) -> tuple[TrainingImage, list[Offer]]:
+    """An image with only its best candidates, and its offers."""
+    number, image = numbered
+    outputs = regression.outputs(image.embedded, number)
+    best = np.argsort(-outputs.max(axis=1), kind="stable")[:RESCORED]
+    return image.take(best), sure_objects.offers_of(number, image, outputs, regression.space, namer)
 
 
 def _given(

@@ -28,7 +28,9 @@ def other_viewpoints(crops: Sequence[Crop], marked: int) -> list[int]:
         return []
     tokens = [one.tokens() for one in crops]
     parts = np.array([one[spaced(np.arange(PARTS * len(one)), PARTS) // PARTS] for one in tokens])
-    likeness = np.transpose([(parts @ one.T).max(axis=2).mean(axis=1) for one in tokens[marked:]])
+    rows = parts.reshape(-1, parts.shape[2])
+    best = np.array([(one @ rows.T).max(axis=0) for one in tokens[marked:]])
+    likeness = best.reshape(len(best), -1, PARTS).mean(axis=2).T
     np.fill_diagonal(likeness[marked:], 0)
     explained = likeness[:marked].max(axis=0)
     likeness[marked:][explained < MIN_LIKENESS] = 0
@@ -36,9 +38,9 @@ def other_viewpoints(crops: Sequence[Crop], marked: int) -> list[int]:
     least = max(MIN_SHARE * len(explained), MIN_OBJECTS)
     while marked + len(chosen) < MAX_VIEWPOINTS:
         gains = likeness - explained
-        best = int(gains.clip(0).sum(axis=1).argmax())
-        if np.count_nonzero(gains[best] > MIN_GAIN) < least:
+        seed = int(gains.clip(0).sum(axis=1).argmax())
+        if np.count_nonzero(gains[seed] > MIN_GAIN) < least:
             break
-        chosen.append(best)
-        explained = np.maximum(explained, likeness[best])
+        chosen.append(seed)
+        explained = np.maximum(explained, likeness[seed])
     return chosen

@@ -1,5 +1,7 @@
 """A second look at one part of an image, enlarged and upright."""
 
+from functools import partial
+
 import numpy as np
 
 from partgraph.core import boxes, transforms
@@ -22,10 +24,14 @@ def window(box: Box, context: float, size: tuple[int, int] | None = None) -> Box
     return boxes.from_corners(low, low + sides)
 
 
-def look(scene: Scene, region: Box, turn: Array, count: int) -> tuple[Graph, Array]:
+def look(
+    scene: Scene, region: Box, turn: Array, count: int, large: bool = False
+) -> tuple[Graph, Array]:
     """A region as about `count` tiles, and the transform from their coordinates to the image's.
 
-    `turn` maps the coordinates that `region` is given in to the image's.
+    Args:
+        turn: Maps the coordinates that `region` is given in to the image's.
+        large: Whether the larger network looks.
     """
     import cv2
 
@@ -48,4 +54,5 @@ def look(scene: Scene, region: Box, turn: Array, count: int) -> tuple[Graph, Arr
     )  # OpenCV counts from centres.
     flags = cv2.INTER_CUBIC | cv2.WARP_INVERSE_MAP
     crop = cv2.warpAffine(pixels, sampling, size, flags=flags, borderMode=cv2.BORDER_REPLICATE)
-    return tiling.graph(crop, size, scene.network), frame
+    extract = partial(tiling.graph, crop, size, scene.large_network if large else scene.network)
+    return scene.looks(crop, large, extract) if scene.looks else extract(), frame

@@ -265,7 +265,10 @@ def _complete(problem: Problem, state: State, outlook: Any, sparse: bool) -> Non
 def _shake(problem: Problem, state: State, trial: State, penalties: Any) -> None:
     """Force each part onto its next best node, evicting any owner, and keep what ends lower."""
     parts, weight = problem.parts, 2.0 / max(problem.parts - 1, 1)
-    energy, evicting = _energy(problem, state, penalties), State(state.labels, state.field, trial.taken)
+    energy, evicting = (
+        _energy(problem, state, penalties),
+        State(state.labels, state.field, trial.taken),
+    )
     part, fruitless = 0, 0
     for _ in range(SWEEPS * parts):
         if fruitless == parts:

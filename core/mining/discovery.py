@@ -51,7 +51,9 @@ class NewParts:
 
 def free_nodes(assignment: Array, allowed: Array) -> Array:
     """The indices of the nodes in the mask `allowed` that the assignment leaves free."""
-    return np.setdiff1d(np.flatnonzero(allowed), assignment)
+    free = allowed.astype(bool)
+    free[assignment[assignment != DUMMY]] = False
+    return np.flatnonzero(free)
 
 
 def node_pool(pattern: Pattern, graph: Graph, assignment: Array, nodes: Array) -> NodePool:

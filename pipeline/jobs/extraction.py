@@ -16,6 +16,7 @@ from partgraph.data.inputs.listing import Inputs
 from partgraph.data.inputs.sources import Source
 from partgraph.pipeline.engine.artifacts import PerItem
 from partgraph.pipeline.engine.flow import Run
+from partgraph.stages import looks
 from partgraph.stages.collection import PackedScenes
 from partgraph.stages.extract import Extractor
 from partgraph.stages.keypoints import KeypointMaker
@@ -44,6 +45,12 @@ def effective_size(object_size: float | None, items: Sequence[Item]) -> float | 
     return None
 
 
+class _Extract(PerItem[Graph]):
+    def files(self) -> set[str]:
+        """With the folders of the images' second looks, so that `clean` keeps those."""
+        return super().files() | looks.folders(self.owner.store, self.inputs.distinct)
+
+
 @dataclass(frozen=True)
 class Extraction:
     """The extract task of one input, and its propose and keypoints tasks if it has them."""
@@ -58,8 +65,10 @@ class Extraction:
         cls, run: Run, inputs: Inputs, extractor: Extractor, propose: bool, named: bool = False
     ) -> "Extraction":
         """Plan the tasks, on the job's device. Objects that are `named` by class need keypoints."""
-        extractor = replace(extractor, device=run.job.device)
-        graphs = PerItem(run, "extract", Graph, inputs, extractor, extractor.ingredients())
+        # A cache that ends with the run would only fill the memory with looks.
+        store = run.store if run.job.cache or run.job.output else None
+        extractor = replace(extractor, device=run.job.device, store=store)
+        graphs = _Extract(run, "extract", Graph, inputs, extractor, extractor.ingredients())
         proposals = keypoints = None
         if propose:
             maker = ProposalMaker(extractor.object_size, extractor.weights, device=extractor.device)

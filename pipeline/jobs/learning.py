@@ -13,14 +13,15 @@ from partgraph.core.errors import InputError, UnreadableFile
 from partgraph.core.mining import Mining, mine
 from partgraph.core.mining.penalties import tau_sweep
 from partgraph.core.model import ClassModel, Model
-from partgraph.core.scene import Collection
+from partgraph.core.scene import Collection, Mapper, serial
 from partgraph.core.windows import object_size
 from partgraph.data.inputs.items import Item
 from partgraph.pipeline.engine.artifacts import Compute, require_readable
 from partgraph.pipeline.engine.flow import Task
+from partgraph.pipeline.engine.workers import Threads
 from partgraph.pipeline.jobs.extraction import Extraction
 from partgraph.stages import parameters, template
-from partgraph.stages.collection import PackedScenes
+from partgraph.stages.collection import PackedScenes, in_threads
 from partgraph.stages.parameters import TauTrial
 
 SWEPT = 2
@@ -49,6 +50,12 @@ class Sample:
         require_readable(self.graphs, least)
         packs = self.graphs.packs()
         return self.extraction.scenes([item for item in self._items if item.digest in packs])
+
+    @property
+    def mapper(self) -> Mapper:
+        """For crops and candidates, which would take longer to send to a cluster than to use."""
+        workers = self.graphs.owner.workers
+        return partial(in_threads, workers) if isinstance(workers, Threads) else serial
 
     def ingredients(self) -> dict[str, Any]:
         """What stands for it in a key."""
@@ -87,7 +94,7 @@ class Start:
     def scenes(self) -> Collection:
         """What the patterns are mined from: those crops, or else the whole images."""
         crops = self.crops()
-        return crops.scenes() if crops else self.sample.scenes()
+        return crops.scenes(self.sample.mapper) if crops else self.sample.scenes()
 
     def in_images(self, model: ClassModel) -> ClassModel:
         """A model of those scenes, in the coordinates of the marks."""
@@ -303,7 +310,8 @@ def _classify(
 
     def classify() -> Classified:
         absent = negatives.scenes() if negatives else None
-        found = detection.classify(sample.scenes(least=2), marks, rounds, settings.sample, absent)
+        scenes = sample.scenes(least=2)
+        found = detection.classify(scenes, marks, rounds, settings.sample, absent, sample.mapper)
         if then:
             then(found)
         return found
