@@ -23,6 +23,11 @@ def unit(rows: Array) -> Array:
     return np.asarray(rows / (np.linalg.norm(rows, axis=-1, keepdims=True) + 1e-9))
 
 
+def lengths(rows: Array) -> Array:
+    """(n,) of (n, D) rows, without the array of squares that `np.linalg.norm` makes."""
+    return np.asarray(np.sqrt(np.einsum("nd,nd->n", rows, rows)))
+
+
 class _Kernel:
     """A function that Numba compiles, and is imported for, only when it is first used."""
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from partgraph.core.arrays import Array, kernel
+from partgraph.core.arrays import Array, kernel, lengths
 from partgraph.core.proposals import Proposals
 from partgraph.core.tiles import TileSums
 from partgraph.core.tuning import CandidateSettings
@@ -73,7 +73,7 @@ def describe(proposals: Proposals, tiles: TileSums, settings: CandidateSettings)
     cues = [
         proposals.objectness,
         *_neighbourhood(proposals),
-        np.sqrt(np.einsum("nd,nd->n", contrast, contrast)),
+        lengths(contrast),
     ]
     objectness = np.array(settings.cue_weights, np.float32) @ np.array(cues, np.float32)
     order = np.argsort(-objectness, kind="stable")

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from partgraph.core.arrays import Array, kernel
+from partgraph.core.arrays import Array, kernel, lengths
 from partgraph.core.candidates import Candidates
 from partgraph.core.naming import Namer
 from partgraph.core.tuning import CandidateSettings
@@ -39,7 +39,7 @@ class FeatureSpace:
         rows[:, : self.trend.shape[1]] -= candidates.places @ self.trend
         blocks = np.split(rows, ends[:-1], axis=1)
         for block, weight in zip(blocks, self.settings.block_weights, strict=True):
-            block *= weight / (np.sqrt(np.einsum("nd,nd->n", block, block))[:, None] + 1e-9)
+            block *= weight / (lengths(block)[:, None] + 1e-9)
         return rows
 
     def embed(self, candidates: Candidates) -> Array:

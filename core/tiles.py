@@ -21,8 +21,7 @@ class TileSums:
 
     def __init__(self, graph: Graph) -> None:
         rows, columns = grid_shape(graph)
-        self.graph, self._shape = graph, np.array([columns, rows])
-        self.tile = graph.size / self._shape
+        self.graph, self.tile = graph, np.divide(graph.size, (columns, rows))
         values = np.column_stack([graph.attributes(), graph.geometry[2]])
         self._mean = values.mean(axis=0)  # Left in, it would cost the large sums their precision.
         values -= self._mean
@@ -35,11 +34,10 @@ class TileSums:
         Returns:
             (n, D + 1) the mean attributes and then the mean saliency, and (n, 1) areas in tiles.
         """
-        low = np.clip((centres - sides / 2) / self.tile, 0, self._shape - 0.01)
-        high = np.clip((centres + sides / 2) / self.tile, low + 0.01, self._shape)
-        means = np.tile(self._mean, (len(low), 1))
-        _add_means(self._integral, np.stack([low, high], axis=1), means)
-        return means, (high - low).prod(axis=1, keepdims=True).astype(np.float32)
+        spans = np.empty((len(centres), 2, 2))
+        spans[:, 0], spans[:, 1] = centres - sides / 2, centres + sides / 2
+        spans /= self.tile
+        return _means(self._integral, self._mean, spans)
 
 
 @kernel
@@ -53,16 +51,30 @@ def _integrate(values: Array, out: Array) -> None:
 
 
 @kernel
-def _add_means(integral: Array, corners: Array, out: Array) -> None:
-    """Each of a box's four corners is interpolated between four entries of the integral image."""
+def _means(integral: Array, mean: Array, corners: Array) -> tuple[Array, Array]:
+    """Each of a box's four corners is interpolated between four entries of the integral image.
+
+    The `corners` (n, 2, 2), in tiles, are cut to the image in place.
+    """
+    out = np.empty((len(corners), len(mean)), np.float32)
+    areas = np.empty((len(corners), 1), np.float32)
     for k in range(len(corners)):
-        area = (corners[k, 1, 0] - corners[k, 0, 0]) * (corners[k, 1, 1] - corners[k, 0, 1])
+        area = 1.0
+        for axis in range(2):
+            end = integral.shape[1 - axis] - 1
+            low = corners[k, 0, axis] = min(max(corners[k, 0, axis], 0), end - 0.01)
+            corners[k, 1, axis] = min(max(corners[k, 1, axis], low + 0.01), end)
+            area *= corners[k, 1, axis] - low
+        areas[k, 0] = area
+        for d in range(len(mean)):
+            out[k, d] = mean[d]
         for term in range(16):
             right, lower, next_x, next_y = term & 1, term >> 1 & 1, term >> 2 & 1, term >> 3
             x, y = corners[k, right, 0], corners[k, lower, 1]
             column = min(int(x), integral.shape[1] - 2) + next_x
             row = min(int(y), integral.shape[0] - 2) + next_y
             share = (1 - abs(x - column)) * (1 - abs(y - row)) / area
-            weight, entry = np.float32(share if right == lower else -share), integral[row, column]
-            for d in range(len(entry)):
-                out[k, d] += weight * entry[d]
+            weight = np.float32(share if right == lower else -share)
+            for d in range(len(mean)):
+                out[k, d] += weight * integral[row, column, d]
+    return out, areas

@@ -127,10 +127,12 @@ def classify(
     classes = [_points_first(usable) for usable in classes]
     wanted = {k: _to_crop(usable, sure[k]) for k, usable in enumerate(classes) if usable}
     cropped = dict(zip(wanted, crop_classes(collection, list(wanted.values())), strict=True))
-    each = [
-        _class_crops(marks.of(name), classes[k], wanted[k], *cropped[k]) if k in wanted else None
-        for k, name in enumerate(marks.categories)
-    ]
+
+    def crops_of(k: int) -> ClassCrops | None:
+        own = marks.of(marks.categories[k])
+        return _class_crops(own, classes[k], wanted[k], *cropped[k]) if k in wanted else None
+
+    each = mapper(crops_of, range(len(classes)))
     return Classified(trained.classifier, tuple(each), trained.estimates)
 
 

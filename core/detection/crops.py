@@ -2,12 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import lru_cache
 
 import numpy as np
 
 from partgraph.core import boxes, transforms
 from partgraph.core.annotation import Annotation
-from partgraph.core.arrays import Array, Box
+from partgraph.core.arrays import Array, Box, lengths
 from partgraph.core.detection.image_search import grid_poses
 from partgraph.core.detection.region_search import RegionSearch
 from partgraph.core.graph import Graph
@@ -63,21 +64,28 @@ def crop(tiles: TileSums, box: Box, count: int, sharp: bool = False) -> Crop:
     """
     region = _region(box, tiles)
     sides = np.array(region[2:])
-    cells = np.clip(np.rint(sides * np.sqrt(count / sides.prod())), 3, count // 3).astype(int)
+    cells = np.rint(sides * np.sqrt(count / boxes.area(region))).clip(3, count // 3).astype(int)
     low, high = np.rint(np.divide(boxes.corners(region), tiles.tile))
     if sharp and int((high - low).prod()) in SHARP_TILES and (high - low).min() >= 3:
         region = boxes.from_corners(low * tiles.tile, high * tiles.tile)
         sides, cells = np.array(region[2:]), (high - low).astype(int)
-    frame = np.column_stack([np.diag(sides / cells / CELL), region[:2]])
-    points = (np.indices(cells[::-1]).reshape(2, -1)[::-1].T + 0.5) * CELL
+    across, down = sides / cells / CELL
+    frame = np.array([[across, 0, region[0]], [0, down, region[1]]])
+    points = _centres(*cells.tolist())
     centres = transforms.apply(frame, points)
     values, _ = tiles.means(centres, np.maximum(sides / cells, tiles.tile))
-    tokens = values[:, :-1] / np.linalg.norm(values[:, :-1], axis=1, keepdims=True)
+    tokens = values[:, :-1] / lengths(values[:, :-1])[:, None]
     inside = (np.abs(centres - boxes.centre(box)) <= (box[2:] + sides / cells) / 2).all(axis=1)
     saliency = values[:, -1] / values[:, -1].mean()
     geometry = np.array([*points.T, saliency, inside], np.float32)
     size = int(cells[0] * CELL), int(cells[1] * CELL)
     return Crop(Graph(tiles.graph.schema, tokens, geometry, size), frame)
+
+
+@lru_cache(maxsize=256)
+def _centres(columns: int, rows: int) -> Array:
+    """(n, 2) of a crop's tiles, in reading order."""
+    return np.asarray((np.indices((rows, columns)).reshape(2, -1)[::-1].T + 0.5) * CELL)
 
 
 def _region(box: Box, tiles: TileSums) -> Box:

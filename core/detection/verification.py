@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from partgraph.core import boxes, transforms
-from partgraph.core.arrays import Box
+from partgraph.core.arrays import Box, lengths
 from partgraph.core.detection import zoom
 from partgraph.core.detection.crops import Crop, CropSearch
 from partgraph.core.detection.instance import Instance
@@ -24,7 +24,7 @@ def verified(score: float, model: ClassModel, cropped: Crop, settings: Candidate
     """
     tokens = cropped.tokens()
     likeness = max(
-        ((parts @ tokens.T).max(axis=1) / np.linalg.norm(parts, axis=1)).mean()
+        ((parts @ tokens.T).max(axis=1) / lengths(parts)).mean()
         for parts in (one.pattern.unary for one in model.prototypes)
     )
     odds = np.interp(likeness, settings.part_likeness, (0.1, 1)) ** settings.score_power
