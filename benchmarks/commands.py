@@ -1,14 +1,17 @@
 """The time of every command and API function: the first call, and a later one.
 
-    python benchmarks/commands.py DATA [--only duck compile commands api] [--large]
+    python benchmarks/commands.py DATA [--only duck again compile commands api] [--large]
+        [--sets SET ...]
 
 duck      `mine` on 40 photographs with an empty cache and again, for each preset.
+again     `mine` on 30 images of each scene set with an empty cache, and after one more mark.
 compile   What an empty Numba cache adds to the first `mine`, `index` and `recognize`.
 commands  Each command with an empty cache, and again.
 api       Each function in one process: its first call, and another on fresh folders.
 """
 
 import argparse
+import json
 import shutil
 import tempfile
 import time
@@ -21,6 +24,9 @@ import processes
 from PIL import Image
 
 from partgraph import pipeline
+
+SCENE_SETS = ["aquarium", "cells", "cards", "pedestrians", "raccoon", "mouse"]
+IMAGES_AGAIN = 30
 
 
 def row(label: str, first: float, later: float, note: str = "") -> None:
@@ -41,6 +47,38 @@ def duck(data: Path, root: Path) -> None:
         redone = sum(stage["computed"] for stage in processes.stages(out).values())
         note = f"extract {networks:.1f} s, mining and detection {rest:.1f} s"
         row(" ".join(["mine", *choice]), first.seconds, later.seconds, f"{note}, {redone} redone")
+
+
+def write_marks(folder: Path, root: Path) -> tuple[list[Path], list[str]]:
+    """A scene set's one.json, the same with one more mark of few.json, and the marked images."""
+    one, few = (json.loads((folder / name).read_text("utf-8")) for name in ("one.json", "few.json"))
+    images = {image["id"]: image for image in (*one["images"], *few["images"])}
+    given = [(mark["image_id"], mark["bbox"]) for mark in one["annotations"]]
+    others = [mark for mark in few["annotations"] if (mark["image_id"], mark["bbox"]) not in given]
+    added = others[-1] | {"id": 1 + max(mark["id"] for mark in one["annotations"])}
+    files = [root / "first.json", root / "later.json"]
+    for file, marks in zip(files, [one["annotations"], [*one["annotations"], added]], strict=True):
+        marked = [images[number] for number in sorted({mark["image_id"] for mark in marks})]
+        file.write_text(json.dumps(one | {"images": marked, "annotations": marks}))
+    return files, [image["file_name"] for image in marked]
+
+
+def again(folder: Path, root: Path) -> None:
+    """A run on only the marked images and two more first compiles the kernels."""
+    root.mkdir()
+    files, marked = write_marks(folder, root)
+    photographs = [folder / "images" / name for name in marked]
+    photographs += sorted(set(folder.glob("images/*")) - set(photographs))
+    few = processes.write_copies(photographs, root / "few", range(len(marked) + 2))
+    processes.timed("mine", few, "--annotation", files[1], "-o", root / "compiled")
+    images = processes.write_copies(photographs, root / "images", range(IMAGES_AGAIN))
+    first, later = (
+        processes.timed("mine", images, "--annotation", file, "-o", root / "out") for file in files
+    )
+    stages = processes.stages(root / "out").items()
+    spent = ", ".join(f"{name} {one['seconds']:.1f}" for name, one in stages if one["computed"])
+    note = f"{later.seconds / first.seconds:.2f} of the first; {later.cpu:.1f} s of CPU; {spent}"
+    row(f"mine {folder.name}, and with one more mark", first.seconds, later.seconds, note)
 
 
 def compilation(images: Path, marks: list[str], gallery: Path, root: Path) -> None:
@@ -118,11 +156,12 @@ def write_gallery(data: Path, root: Path, objects: int) -> Path:
 
 
 def main() -> None:
-    parts = ["duck", "compile", "commands", "api"]
+    parts = ["duck", "again", "compile", "commands", "api"]
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
     parser.add_argument("--only", nargs="+", choices=parts, default=parts)
     parser.add_argument("--large", action="store_true", help="40 photographs and 240 views")
+    parser.add_argument("--sets", nargs="+", default=SCENE_SETS, help="the scene sets of `again`")
     options = parser.parse_args()
     data = options.data.resolve()
     folder = min(data.glob("sysu/*/images" if options.large else "pf-willow/*/images")).parent
@@ -133,6 +172,9 @@ def main() -> None:
         gallery = write_gallery(data, root, 20 if options.large else 3)
         if "duck" in options.only:
             duck(data, root)
+        if "again" in options.only:
+            for name in options.sets:
+                again(data / "scenes" / name, root / name)
         if "compile" in options.only:
             compilation(images, marks, gallery, root)
         if "commands" in options.only:

@@ -42,3 +42,27 @@ def test_a_box_follows_the_extent_of_scrambled_parts():
 def test_spread_takes_the_far_ends_first():
     line = np.column_stack([np.arange(11.0), np.zeros(11)])
     assert transforms.spread(line, np.ones(11), 3).tolist() == [0, 10, 5]
+
+
+def plain_stretch(box, source, target):
+    distances = np.linalg.norm(target - np.median(target, axis=0), axis=1)
+    near = distances <= 2.5 * np.median(distances)
+    before, after = (np.quantile(one[near], [0.08, 0.92], axis=0) for one in (source, target))
+    slack = [0.05 * np.sqrt(one.var(axis=0).sum()) for one in (source, target)]
+    scale = (after[1] - after[0] + slack[1]) / (before[1] - before[0] + slack[0])
+    return *(after.mean(axis=0) + (box[:2] - before.mean(axis=0)) * scale), *(box[2:] * scale)
+
+
+@pytest.mark.parametrize("count", [6, 7, 48])
+def test_the_stretched_box_equals_the_plain_one(count):
+    source, target = 40 * np.random.default_rng(count).standard_t(2, (2, count, 2))
+    box = (-20, 5, 70, 30)
+    expected = plain_stretch(box, source, target)
+    assert transforms.stretch_box(box, source, target) == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("linear", [[[2, 1], [-3, 0.5]], [[1, 2], [2, 4]], [[0, 0], [0, 0]]])
+def test_the_inverse_is_the_pseudoinverse(linear):
+    back = np.linalg.pinv(linear)
+    expected = np.column_stack([back, -back @ (7, -4)])
+    assert transforms.invert(np.column_stack([linear, (7.0, -4)])) == pytest.approx(expected)

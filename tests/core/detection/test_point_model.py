@@ -144,3 +144,16 @@ def test_a_class_that_looks_the_same_either_way_must_gain_more_to_be_mirrored(mo
     )
     assert min(symmetric.mirror_costs) > 3 * min(sided.mirror_costs)
     assert symmetric.upright_mirror_cost > sided.upright_mirror_cost
+
+
+def test_a_box_that_moves_by_a_pixel_mostly_gets_the_same_pixels():
+    model, seen = learned([mark(0)]).point_model, set()
+
+    def remember(pixels, large, extract):
+        seen.add(pixels.tobytes())
+        return extract()
+
+    scene = replace(scene_of(flag_pixels()), looks=remember)
+    for change in np.random.default_rng(0).uniform(-1, 1, (20, 4)):
+        point_looks.upright_look(model, scene, tuple(BOX + change), Pose())
+    assert 1 <= len(seen) <= 4

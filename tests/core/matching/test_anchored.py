@@ -75,3 +75,20 @@ def test_barred_nodes_are_never_taken(allowed):
     found = match(pattern, graph, costs=costs)
     assert found.assignment.max() < allowed
     assert np.isfinite(found.energy)
+
+
+def test_nodes_keep_their_numbers_when_others_are_barred():
+    graphs, truth = planted_graphs(1, nodes=80, hidden=0)
+    pattern, graph = Pattern.of(graphs[0], truth[0], 0.5, 0.3), graphs[1]
+    costs = unary_costs(pattern, graph)
+    costs[:, np.setdiff1d(np.arange(0, 80, 2), truth[1])] = np.inf
+    found = match(pattern, graph, costs=costs)
+    assert found.assignment.tolist() == truth[1].tolist()
+    assert found.energy == pytest.approx(plain_energy(pattern, graph, truth[1]), abs=1e-3)
+
+
+def test_a_graph_too_large_for_all_its_rows_to_be_kept_gets_its_true_energy():
+    pattern, graph = problem(3, 12, 700)
+    found = match(pattern, graph)
+    assert found.found.sum() > 6
+    assert found.energy == pytest.approx(plain_energy(pattern, graph, found.assignment), rel=1e-3)
