@@ -101,7 +101,8 @@ class Extractor:
             return loaded(pixels)
 
         usual, larger = partial(network, False), partial(network, True)
-        kept = self.store and partial(looks.recall, self.store, self.ingredients, source.item)
+        recall = partial(looks.recall, self.ingredients, source.item)
+        kept = partial(recall, self.store) if self.store else None
         return Scene(graph, picture, usual, proposals, keypoints, larger, kept, source.item.digest)
 
     def network(self, large: bool = False) -> Network | None:

@@ -16,14 +16,14 @@ STAGE = "look"
 
 
 def recall(
-    store: Store,
     ingredients: Callable[[], dict[str, Any]],
     item: Item,
+    store: Store,
     pixels: Array,
     large: bool,
     extract: Callable[[], Graph],
 ) -> Graph:
-    """A `core.scene.LookCache`, given the store, the front end's `ingredients` and the item."""
+    """A `core.scene.LookCache`, given the front end's `ingredients`, the item and the store."""
     key = digest(ingredients(), large and weights.DINOV2_BASE.digest, pixels)
     name = f"{_folder(item)}/{key}{ARCHIVE}"
     with contextlib.suppress(Damaged):

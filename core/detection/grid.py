@@ -34,15 +34,14 @@ def nodes_at(graph: Graph, points: Array) -> Array:
 
 def interpolate(graph: Graph, values: Array, points: Array) -> Array:
     """Bilinear samples at (k, 2) points of `values`, which has a row for each node."""
-    from scipy.interpolate import interpn
-
     shape = np.array(grid_shape(graph))
     places = np.clip((points / graph.size)[:, ::-1] * shape - 0.5, 0, shape - 1)
+    low = places.astype(int)
+    (top, left), (bottom, right) = low.T, np.minimum(low + 1, shape - 1).T
+    down, across = (places - low).T.reshape(2, -1, *[1] * (values.ndim - 1))
     field = values.reshape(*shape, *values.shape[1:])
-    if shape.min() == 1:  # A single row or column gets a twin, to interpolate along.
-        field = field.repeat(1 + (shape[0] == 1), axis=0).repeat(1 + (shape[1] == 1), axis=1)
-    axes = [np.arange(length) for length in field.shape[:2]]
-    return np.asarray(interpn(axes, field, places), values.dtype)
+    upper, lower = ((1 - across) * field[y, left] + across * field[y, right] for y in (top, bottom))
+    return np.asarray((1 - down) * upper + down * lower, values.dtype)
 
 
 def height(scores: Array, peak: float, level: float) -> float:

@@ -10,9 +10,9 @@ from typing import Any
 
 from llvmlite import ir
 from numba import types
-from numba.extending import intrinsic
 
 from partgraph.core.arrays import Array, compiled
+from partgraph.core.matching.lanes import intrinsic
 
 _MATRIX = types.float32[:, ::1]
 _RELATE = types.none(_MATRIX, types.int64, _MATRIX)

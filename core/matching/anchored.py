@@ -57,8 +57,8 @@ def match(
     size, nodes = len(pattern), len(graph)
     if not size or not nodes:
         dummy_pairwise = pattern.dummy_pairwise if size > 1 else 0.0
-        penalties = np.full(size, pattern.dummy_unary), np.full(size, dummy_pairwise)
-        return Match(np.full(size, DUMMY), *penalties)
+        dummies = np.full(size, pattern.dummy_unary), np.full(size, dummy_pairwise)
+        return Match(np.full(size, DUMMY), *dummies)
     costs = unary_costs(pattern, graph) if costs is None else costs
     kind = front_end(graph.schema.front_end)
     effort = _among_ties(effort, costs, pattern) if kind.sparse else effort

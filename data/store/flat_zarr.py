@@ -64,5 +64,5 @@ def _array(metadata: Mapping[str, Any], chunk: memoryview | None) -> Array:
     if chunk is None:
         return np.zeros(metadata["shape"], dtype)
     compressed = metadata["codecs"][-1]["name"] == _ZSTD["name"]
-    content = imagecodecs.zstd_decode(chunk) if compressed else chunk
+    content = imagecodecs.zstd_decode(bytes(chunk)) if compressed else chunk
     return np.frombuffer(content, dtype.newbyteorder("<")).astype(dtype, copy=False)

@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 
+from partgraph.core.detection.grid import interpolate
 from partgraph.core.features import patches
 from partgraph.core.tiles import TileSums, grid_shape
 
@@ -42,3 +43,13 @@ def test_a_box_with_no_area_or_outside_the_image_takes_the_nearest_tile():
     means, areas = TileSums(graph).means(centres, np.array([[0.0, 0], [9, 9], [9, 9]]))
     np.testing.assert_allclose(means[:, :-1], graph.attributes()[[11, 0, 19]], atol=0.01)
     assert (areas > 0).all()
+
+
+@pytest.mark.parametrize("shape", [(6, 9), (1, 7), (7, 1)])
+def test_interpolation_is_exact_on_a_ramp_and_level_beyond_the_outer_tiles(shape):
+    graph = random_grid(*shape, (630, 300))
+    points = np.random.default_rng(2).uniform(-50, (700, 350), (60, 2))
+    expected = points.clip(graph.points.min(axis=0), graph.points.max(axis=0))
+    np.testing.assert_allclose(interpolate(graph, graph.points, points), expected, rtol=1e-5)
+    found = interpolate(graph, graph.points[:, 0], points)
+    np.testing.assert_allclose(found, expected[:, 0], rtol=1e-5)
