@@ -8,7 +8,7 @@ from typing import Protocol
 
 import numpy as np
 
-from partgraph.core.arrays import Array, compiled
+from partgraph.core.arrays import Array
 from partgraph.core.errors import InputError
 from partgraph.core.graph import Graph
 from partgraph.core.picture import Picture
@@ -97,10 +97,12 @@ def front_end(name: str) -> FrontEnd:
 
 def pairwise_rows(graph: Graph, nodes: Array) -> Array:
     """(k, Q, n) pairwise attributes from each of `nodes` to every node."""
-    relate = compiled(front_end(graph.schema.front_end).relate)
+    from partgraph.core.features.addresses import address_of, relate_each
+
+    relate = address_of(front_end(graph.schema.front_end).relate)
     rows = np.empty((len(nodes), len(graph.schema.pairwise_weights), len(graph)), np.float32)
-    for row, node in zip(rows, np.asarray(nodes).tolist(), strict=True):
-        relate(graph.geometry, node, row)
+    geometry = np.require(graph.geometry, np.float32, ["C", "W"])
+    relate_each(relate, geometry, np.array(nodes, np.int64), rows)
     return rows
 
 

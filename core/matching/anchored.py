@@ -91,7 +91,8 @@ def _solver(relate: Callable[[Array, int, Array], None]) -> Callable[..., tuple[
     """The kernel, compiled once for all front ends: `relate` arrives as an address."""
     from numba import boolean, float32, float64, int64, types
 
-    from partgraph.core.matching import addresses, kernels
+    from partgraph.core.features import addresses
+    from partgraph.core.matching import kernels
 
     matrix = float32[:, ::1]
     arrays = matrix, matrix, float32[:, :, ::1], float32[::1]

@@ -10,8 +10,8 @@ import numpy as np
 from numba import carray
 
 from partgraph.core.arrays import Array, inlined, kernel
+from partgraph.core.features.addresses import relate_at
 from partgraph.core.matching import lanes
-from partgraph.core.matching.addresses import relate_at
 from partgraph.core.matching.lanes import LANES, load, multiply_add, pointer, splat, store
 
 SWEEPS = 30

@@ -10,14 +10,13 @@ from collections.abc import Callable
 from typing import Any
 
 from llvmlite import ir
-from numba import extending, types
+from numba import types
 from numba.core import cgutils
 from numba.extending import models, overload, register_model
 
-LANES = 8
+from partgraph.core.features.addresses import intrinsic
 
-intrinsic: Any = extending.intrinsic
-"""Without Numba's annotation, which would have callers pass the typing context."""
+LANES = 8
 
 _VECTOR = ir.VectorType(ir.FloatType(), LANES)
 _INDICES = ir.VectorType(ir.IntType(32), LANES)

@@ -1,4 +1,4 @@
-"""Call a front end's `relate` kernel by its address, so that one compiled matcher serves them all.
+"""Call a front end's `relate` kernel by its address, so that one compiled caller serves them all.
 
 Numba's own first-class functions do this too, but look the address up in Python at every call,
 which takes as long as matching a crop.
@@ -9,10 +9,12 @@ from functools import cache
 from typing import Any
 
 from llvmlite import ir
-from numba import types
+from numba import extending, types
 
-from partgraph.core.arrays import Array, compiled
-from partgraph.core.matching.lanes import intrinsic
+from partgraph.core.arrays import Array, compiled, kernel
+
+intrinsic: Any = extending.intrinsic
+"""Without Numba's annotation, which would have callers pass the typing context."""
 
 _MATRIX = types.float32[:, ::1]
 _RELATE = types.none(_MATRIX, types.int64, _MATRIX)
@@ -35,3 +37,10 @@ def relate_at(_: Any, address: Any, geometry: Any, node: Any, out: Any) -> Any:
         return builder.call(builder.inttoptr(start, kind.as_pointer()), given)
 
     return types.none(types.intp, *_RELATE.args), generate
+
+
+@kernel
+def relate_each(address: int, geometry: Array, nodes: Array, rows: Array) -> None:
+    """Fill (k, Q, n) `rows` with the pairwise attributes from each of `nodes`."""
+    for k in range(len(nodes)):
+        relate_at(address, geometry, nodes[k], rows[k])
