@@ -1,4 +1,4 @@
-"""Zarr groups of flat arrays of one chunk each, written and read without the Zarr library.
+"""Zarr groups of flat arrays of numbers, one chunk each, handled without the Zarr library.
 
 The library takes milliseconds an array, and a run passes thousands through the cache. Only the
 cache's own sealed files are read here; a model, which may come from anywhere, goes through Zarr.
@@ -35,7 +35,7 @@ def encode(arrays: Arrays) -> dict[str, bytes]:
             data_type=array.dtype.name,
             chunk_grid={"name": "regular", "configuration": {"chunk_shape": [max(array.size, 1)]}},
             chunk_key_encoding={"name": "default"},
-            fill_value=array.dtype.type(0).item(),
+            fill_value=[0, 0] if array.dtype.kind == "c" else array.dtype.type(0).item(),
             codecs=[_BYTES, _ZSTD] if compressed else [_BYTES],
         )
         if array.size:

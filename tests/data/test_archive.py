@@ -47,7 +47,7 @@ def test_a_zip_restores_the_value_is_the_same_each_time_and_is_plain_zarr(tmp_pa
     assert values.tolist() == [0, 3, 1, 4, 2, 5]
 
 
-@pytest.mark.parametrize("dtype", [bool, np.int8, np.uint16, np.int64, np.float16, "f4", "f8"])
+@pytest.mark.parametrize("dtype", ["bool", "i1", "u2", "i8", "f2", "f4", "f8", "c8"])
 def test_the_caches_files_and_zarrs_own_are_read_alike_by_both(dtype):
     arrays = {"some": np.arange(99).astype(dtype), "zeros": np.zeros(9, dtype)}
     arrays["none"] = np.zeros(0, dtype)
