@@ -305,10 +305,7 @@ def _problem(relate: int, tables: Any, dummies: Any) -> Problem:
 
 @kernel
 def _search(relate: int, tables: Any, dummies: Any, effort: Any, sparse: bool, memory: Any) -> int:
-    """Fill `memory` with local minima, and return the best one's index.
-
-    It allocates nothing: Numba would free an array of its own while only pointers to it remained.
-    """
+    """The index of the best local minimum. The caller's arrays outlive the pointers to them."""
     anchors_a_part, starts, shaken = effort
     labels, fields, anchors, promise, found, penalties, energies, outlook = memory
     problem, parts = _problem(relate, tables, dummies), len(outlook)
