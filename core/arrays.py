@@ -23,11 +23,16 @@ def unit(rows: Array) -> Array:
     return np.asarray(rows / (np.linalg.norm(rows, axis=-1, keepdims=True) + 1e-9))
 
 
+def lengths(rows: Array) -> Array:
+    """(n,) of (n, D) rows, without the array of squares that `np.linalg.norm` makes."""
+    return np.asarray(np.sqrt(np.einsum("nd,nd->n", rows, rows)))
+
+
 class _Kernel:
     """A function that Numba compiles, and is imported for, only when it is first used."""
 
-    def __init__(self, function: Callable[..., Any]) -> None:
-        self.function = function
+    def __init__(self, function: Callable[..., Any], **options: bool) -> None:
+        self.function, self._options = function, options
         functools.update_wrapper(self, function)
 
     @functools.cached_property
@@ -35,6 +40,7 @@ class _Kernel:
         import numba
 
         jit = functools.partial(numba.njit, nogil=True, fastmath=FAST_MATH, error_model="numpy")
+        jit = functools.partial(jit, **self._options)
         try:
             return jit(cache=True)(self.function)
         except RuntimeError:  # Numba can write neither beside the code nor in the user's home.
@@ -56,6 +62,11 @@ def kernel(function: Function) -> Function:
     callee in another file changes.
     """
     return cast(Function, _Kernel(function))
+
+
+def inlined(function: Function) -> Function:
+    """A `kernel` that becomes part of those that call it, because a call would cost more."""
+    return cast(Function, _Kernel(function, forceinline=True))
 
 
 def compiled(function: Callable[..., Any]) -> Any:
