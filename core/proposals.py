@@ -47,7 +47,11 @@ def input_size(size: Array | tuple[int, int], resolution: float = 1) -> tuple[in
 def propose(
     picture: Picture, proposer: Proposer, scale: int = 1, resolution: float = 1
 ) -> Proposals:
-    """The boxes of the whole image, and of nearly square windows: `scale` along its longer side."""
+    """The boxes of the whole image, and of nearly square windows: `scale` along its longer side.
+
+    An image that needs windows has small objects, so each look at it is stretched to a square, for
+    the most patches. Any other keeps its shape, which at 4 by 3 saves a quarter of the time.
+    """
     size = np.array(picture.pixels.shape[1::-1])
     counts = np.maximum(windows.counts(size, scale), np.rint(size / np.sqrt(size.prod())))
     counts = np.minimum(counts, size)
@@ -58,7 +62,8 @@ def propose(
     found = []
     for low, high in regions:
         pixels = picture.pixels[low[1] : high[1], low[0] : high[0]]
-        pixels = windows.resized(pixels, *input_size(high - low, resolution))
+        shape = high - low if len(regions) == 1 else np.ones(2)
+        pixels = windows.resized(pixels, *input_size(shape, resolution))
         shares, embeddings, shifts, _ = proposer(pixels)
         starts, ends = shares[:, :2], shares[:, :2] + shares[:, 2:]
         whole = ~(((starts < EDGE) & (low > 0)) | ((ends > 1 - EDGE) & (high < size))).any(axis=1)
