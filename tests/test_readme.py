@@ -35,7 +35,7 @@ def test_the_commands_and_the_code_run(tmp_path, monkeypatch, cli, capsys):
         planted.write_scenes(tmp_path / folder, [1])
     for program, *arguments in commands():
         if program == "partgraph":
-            quick = ["--preset", "fast"] * (arguments[0] == "mine")  # It spares OWL-ViT.
+            quick = ["--preset", "fast"] * (arguments[0] == "mine")
             with stand_in_sam():
                 status, printed = cli(*arguments, *quick)
             assert status == 0, printed

@@ -102,3 +102,18 @@ def test_an_image_of_a_few_pixels_gets_boxes_within_it(size):
     pixels = np.random.default_rng(0).integers(0, 100, (*size[::-1], 3), np.uint8)
     found = proposals.propose(Picture.of(pixels), colour_proposer, 4).boxes
     assert found.min() >= 0 and (found[:, :2] + found[:, 2:] <= np.add(size, 1e-3)).all()
+
+
+@pytest.mark.parametrize(
+    ("size", "scale", "expected"),
+    [((640, 480), 1, (576, 768)), ((450, 800), 1, (768, 448)), ((640, 480), 2, (768, 768))],
+)
+def test_the_proposer_sees_an_image_in_its_own_shape_and_windows_as_squares(size, scale, expected):
+    seen = set()
+
+    def proposer(pixels):
+        seen.add(pixels.shape[:2])
+        return red_regions(pixels)
+
+    proposals.propose(Picture.of(np.zeros((*size[::-1], 3), np.uint8)), proposer, scale)
+    assert seen == {expected}

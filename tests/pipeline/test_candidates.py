@@ -322,3 +322,21 @@ def test_a_video_s_frames_are_checked_against_their_neighbours_in_order(tmp_path
     mark = steps[0].example(0, points=[steps[0].spot])
     result = mine(tmp_path / "clip.mp4", examples=[mark], **QUICK | {"iterations": 0})
     assert len(seen) == 3 and seen == sorted(seen) and result[1].best.points[0, 2] == 0
+
+
+def test_the_fast_preset_s_resolution_reaches_both_networks_in_every_verb(tmp_path, monkeypatch):
+    shapes = {"load_network": set(), "load_proposer": set()}
+
+    def recording(name):
+        network = getattr(weights, name)()
+        return lambda *_, **__: lambda pixels: shapes[name].add(pixels.shape[:2]) or network(pixels)
+
+    for name in shapes:
+        monkeypatch.setattr(weights, name, recording(name))
+    result = run([LEMON.example(0), PLUM.example(0)], output=tmp_path, preset="fast")
+    stored = load_model(tmp_path / "model.zarr")
+    again = detect(stored, [TABLES[1].pixels])[0], stored.detect(TABLES[1].pixels)
+
+    assert errors(result) == (0, 0)
+    assert all(pairs(one.detections) == pairs(result[1].detections) for one in again)
+    assert shapes == {"load_network": {(18 * 14, 24 * 14)}, "load_proposer": {(14 * 32, 18 * 32)}}
