@@ -66,6 +66,7 @@ class FrontEnd:
             Those from b to a are a fixed signed permutation of those from a to b, which makes
             the penalty symmetric, as Eq. 2 requires.
         version: Part of the cache key; raise it when `extract` changes its result.
+        compatible: Earlier versions whose models still apply to this one's graphs.
         distinctive: Whether unary attributes alone tell the object's nodes from the background's.
         sparse: Whether many nodes may look alike while few pairs are linked. The matcher then
             tries more anchors, and follows the links.
@@ -80,6 +81,7 @@ class FrontEnd:
     sparse: bool = False
     grid: Grid | None = None
     published: Published | None = None
+    compatible: tuple[int, ...] = ()
 
 
 def front_end(name: str) -> FrontEnd:

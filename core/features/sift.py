@@ -10,6 +10,9 @@ from partgraph.core.picture import Picture
 
 # The long side at which points are found. Larger sees smaller objects, at a quadratic cost.
 WORKING_SIDE = 512
+# A thumbnail is enlarged only by this factor, or to this side. Less leaves too few points for a
+# sure match; more only costs time.
+ENLARGEMENT, MIN_SIDE = 3, 192
 # More nodes cover cluttered images better; matching time grows in proportion.
 MAX_NODES = 600
 # Half of OpenCV's default, so that smooth objects keep some nodes.
@@ -47,7 +50,8 @@ def extract(picture: Picture, network: Network | None = None) -> Graph:
     """
     import cv2
 
-    grey, zoom = working_grey(picture, WORKING_SIDE)
+    side = min(WORKING_SIDE, max(MIN_SIDE, ENLARGEMENT * max(picture.size)))
+    grey, zoom = working_grey(picture, side)
     detector = cv2.SIFT.create(contrastThreshold=MIN_CONTRAST, enable_precise_upscale=True)
     found = {p.pt: (*p.pt, p.angle, p.size, p.response) for p in detector.detect(grey, None)}
     table = np.reshape(list(found.values()), (-1, 5))
@@ -130,4 +134,6 @@ def relate(geometry: Array, a: int, out: Array) -> None:
         out[10, b] = out[9, b] - ratio
 
 
-FRONT_END = FrontEnd(extract, relate, version=2, distinctive=True, published=PUBLISHED)
+FRONT_END = FrontEnd(
+    extract, relate, version=3, compatible=(2,), distinctive=True, published=PUBLISHED
+)

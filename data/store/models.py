@@ -59,10 +59,9 @@ def load_with_styles(path: str | os.PathLike[str]) -> tuple[Model, dict[str, Mas
     document = FORMAT.load(path)
     features = document.front_end.name
     try:
-        usable = document.front_end == _front_end(features) and document.proposer in (
-            None,
-            _proposer(),
-        )
+        ours = _front_end(features)
+        earlier = [ours.model_copy(update={"version": n}) for n in front_end(features).compatible]
+        usable = document.front_end in (ours, *earlier) and document.proposer in (None, _proposer())
     except InputError:
         usable = False
     masks = document.masks
