@@ -22,7 +22,7 @@ import numpy as np
 from scenes import ONE, SETS, cell, folder_of
 from tables import Options, command_line, main, table
 
-from partgraph.data.annotations.changes import count_changes
+from partgraph.data.annotations.changes import LabelBoxes, count_changes
 from partgraph.data.annotations.labels import Labels
 from partgraph.data.annotations.truth import read_truth
 from partgraph.pipeline import mine
@@ -33,6 +33,11 @@ from partgraph.stages.evaluate_scenes import score
 
 ROUNDS, IMAGES = 3, 3
 UNMARKED_STAGES = "extract", "propose", "keypoints"
+
+
+def kept_labels(before: Labels, after: Labels) -> int:
+    """The labels that both have."""
+    return count_changes(LabelBoxes.of(before), LabelBoxes.of(after))["kept"]
 
 
 def write_marks(folder: Path, corrected: Sequence[str], file: Path) -> set[str]:
@@ -123,7 +128,7 @@ def update(options: Options) -> None:
                 shutil.copytree(stage, cache / stage.name)
             later = simulate(options, name, None, cache=cache, output=Path(temporary, "out"))[0][1:]
         shown = sum(sum(one.draft.counts().values()) for one in later)
-        kept = sum(count_changes(one.draft, one.result.labels)["kept"] for one in later)
+        kept = sum(kept_labels(one.draft, one.result.labels) for one in later)
         times = np.transpose([(one.to_draft, one.seconds) for one in later])
         rows.append(
             [name, str(len(later[0].result)), *(cell(t, ".1f") for t in times), kept / shown]
@@ -144,7 +149,7 @@ def stability(options: Options) -> None:
             for file in {*files} - {*later}:
                 shutil.copy(file, temporary)
             before, after = (mine(one, **settings).labels for one in (temporary, folder / "images"))
-        shares.append(count_changes(before, after)["kept"] / sum(before.counts().values()))
+        shares.append(kept_labels(before, after) / sum(before.counts().values()))
     table(["", *options.sets, "mean"], [["kept", *shares, float(np.mean(shares))]])
 
 

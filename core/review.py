@@ -1,7 +1,6 @@
 """The order in which to review labelled images: by what a correction would teach."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
 
@@ -9,6 +8,7 @@ from partgraph.core import boxes
 from partgraph.core.arrays import Array
 from partgraph.core.detected import Detection
 from partgraph.core.detection.marks import SAME_OBJECT
+from partgraph.core.ragged import Ragged
 
 REASONS = "doubtful boxes", "likely misses", "classes confused", "objects may be merged"
 NOTHING_FOUND, NO_DOUBT = "nothing found", "no doubt"
@@ -26,56 +26,59 @@ counts beside that of the classes."""
 VARIED = 60
 """Each of this many first images is chosen as if those before it had been corrected."""
 
-
-@dataclass(frozen=True)
-class Doubt:
-    """An image, by its index, and the main reason to look at it."""
-
-    image: int
-    reason: str
+DOUBT = np.dtype([("category", "<i2"), ("size", "<i2"), ("marked", "?"), ("worth", "<f8")])
+"""An object's class, its step in size, whether it is a mark, and what checking it is worth."""
 
 
-def review_order(images: Sequence[Sequence[Detection]], threshold: float) -> list[Doubt]:
-    """The images, starting with those whose correction would teach most.
+def image_doubts(
+    detections: Sequence[Detection], classes: Sequence[str], threshold: float
+) -> tuple[Array, str]:
+    """One image's rows of type `DOUBT`, and the main reason to look at it.
+
+    Args:
+        detections: Its marks and all its candidates, best first.
+    """
+    own = [one for k, one in enumerate(detections) if one.score >= MIN_SCORE or not k]
+    rows = np.zeros(len(own), DOUBT)
+    rows["worth"], reason = _doubts(own, threshold)
+    rows["category"] = [classes.index(one.category) for one in own]
+    rows["size"] = np.rint(np.log([boxes.area(one.box) + 1 for one in own]) / 2 / np.log(SIZE_STEP))
+    rows["marked"] = [one.source == "user" for one in own]
+    return rows, reason
+
+
+def review_order(doubts: Ragged) -> list[int]:
+    """The images' indices, starting with those whose correction would teach most.
 
     Each doubtful object counts for its class and its size, by the log of the factor by which it
     would raise the marks of that kind. So rare kinds come first, and the first images differ.
 
     Args:
-        images: Each one's marks and all its candidates, best first.
+        doubts: Each image's rows from `image_doubts`.
     """
-    from scipy.sparse import coo_array
-
-    kinds: dict[tuple[str, float | None], int] = {}
-    rows, columns, worths, marked, reasons = [], [], [], [], []
-    for number, detections in enumerate(images):
-        own = [one for k, one in enumerate(detections) if one.score >= MIN_SCORE or not k]
-        doubts, reason = _doubts(own, threshold)
-        reasons.append(reason)
-        for one, doubt in zip(own, doubts, strict=True):
-            size = np.rint(np.log(boxes.area(one.box) + 1) / 2 / np.log(SIZE_STEP))
-            both = [kinds.setdefault((one.category, key), len(kinds)) for key in (None, size)]
-            rows += [number] * 2
-            columns += both
-            worths += [doubt] * 2
-            marked += both * (one.source == "user")
-    table = coo_array((worths, (rows, columns)), shape=(len(images), len(kinds) + 1)).tocsr()
-    known = np.bincount(marked, minlength=len(kinds) + 1) + 1.0
-    shares = np.array([1 if size is None else SIZE_SHARE for _, size in kinds] + [0])
+    rows, count = doubts.rows, len(doubts)
+    classes = rows["category"].astype(np.int64)
+    # A kind is a whole class, as a negative number, or one size of a class.
+    both = np.concatenate([-1 - classes, classes << 16 | rows["size"].astype(np.uint16)])
+    kinds, of_row = np.unique(both, return_inverse=True)
+    known = np.bincount(of_row, np.tile(rows["marked"], 2), len(kinds)) + 1.0
+    cells, cell = np.unique(np.tile(doubts.groups, 2) * len(kinds) + of_row, return_inverse=True)
+    image, kind = np.divmod(cells, max(len(kinds), 1))
+    worths = np.bincount(cell, np.tile(rows["worth"], 2), len(cells))
+    shares = np.where(kinds < 0, 1, SIZE_SHARE)[kind]
 
     def gains() -> Array:
-        terms = table.copy()
-        terms.data = np.log1p(table.data / known[table.indices])
-        return np.asarray(terms @ shares)
+        return np.bincount(image, shares * np.log1p(worths / known[kind]), count)
 
     first: list[int] = []
-    for _ in range(min(VARIED, len(images))):
+    for _ in range(min(VARIED, count)):
         left = gains()
         left[first] = -1
         first.append(int(left.argmax()))
-        known += table[first[-1:]].toarray()[0]
-    order = dict.fromkeys([*first, *np.argsort(-gains(), kind="stable").tolist()])
-    return [Doubt(number, reasons[number]) for number in order]
+        own = slice(*np.searchsorted(image, (first[-1], first[-1] + 1)))
+        known[kind[own]] += worths[own]
+    rest = np.argsort(-gains(), kind="stable")
+    return [*first, *rest[~np.isin(rest, first)].tolist()]
 
 
 def _doubts(detections: Sequence[Detection], threshold: float) -> tuple[Array, str]:

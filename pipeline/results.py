@@ -1,11 +1,12 @@
 """What `mine` and `detect` return. Each result can draw itself, and shows itself in a notebook."""
 
 import os
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
+from weakref import WeakValueDictionary
 
 import numpy as np
 from PIL import Image
@@ -17,6 +18,7 @@ from partgraph.core.features import front_end
 from partgraph.core.model import ClassModel, Model
 from partgraph.core.networks.devices import Device, resolve_device
 from partgraph.core.picture import Picture
+from partgraph.data.annotations.encoded import EncodedImages
 from partgraph.data.annotations.labels import Category, LabelledImage, Labels
 from partgraph.data.inputs.images import encode_png
 from partgraph.data.inputs.listing import Inputs, scan
@@ -26,6 +28,7 @@ from partgraph.data.store import models
 from partgraph.stages.detect import find
 from partgraph.stages.extract import OWN_GRAPHS, Extractor
 from partgraph.stages.keypoints import KeypointMaker
+from partgraph.stages.labels import categories_of
 from partgraph.stages.propose import ProposalMaker
 from partgraph.stages.segment import Segmenter, Styles, masks_for, with_masks
 
@@ -38,7 +41,6 @@ class _Drawn:
         raise NotImplementedError
 
     def _repr_png_(self) -> bytes | None:
-
         try:
             return encode_png(np.asarray(self.draw()))
         except InputError:
@@ -104,7 +106,7 @@ class Detector:
     @property
     def categories(self) -> tuple[Category, ...]:
         """Each class's name, point names and number of parts, in the order of `classes`."""
-        return tuple(Category(c.name, c.point_names, c.part_count) for c in self.classes)
+        return categories_of(self.model)
 
     def detect(
         self, image: Any, min_score: float | None = None, segment: bool | None = None
@@ -189,9 +191,32 @@ def check_depth(features: str, inputs: Inputs) -> None:
                 )
 
 
+class _ImageResults(Mapping[str, ImageResult]):
+    """A name gives the same object for as long as anything holds it."""
+
+    def __init__(self, images: EncodedImages, inputs: Inputs) -> None:
+        self._images, self._inputs = images, inputs
+        self._numbers = {name: number for number, name in enumerate(images.columns.names)}
+        self._held: WeakValueDictionary[str, ImageResult] = WeakValueDictionary()
+
+    def __len__(self) -> int:
+        return len(self._numbers)
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._numbers)
+
+    def __getitem__(self, name: str) -> ImageResult:
+        if (held := self._held.get(name)) is None:
+            image, categories = self._images[self._numbers[name]], self._images.columns.categories
+            held = self._held[name] = ImageResult.of(image, self._inputs, categories)
+        return held
+
+
 @dataclass(frozen=True, repr=False)
 class Result(_Drawn):
     """The labels of a whole input. It iterates over its images, and finds one by name.
+
+    An image is decoded when it is asked for, so memory holds only those that the caller keeps.
 
     Attributes:
         labels: The same as plain data, as in `detections.json`.
@@ -220,10 +245,14 @@ class Result(_Drawn):
         return self.examples.get(self.labels.categories[0].name)
 
     @cached_property
-    def images(self) -> dict[str, ImageResult]:
+    def encoded(self) -> EncodedImages:
+        """The images of `labels`, with the columns that sum them up."""
+        return EncodedImages.of(self.labels)
+
+    @cached_property
+    def images(self) -> Mapping[str, ImageResult]:
         """Each readable image, by name."""
-        categories = self.labels.categories
-        return {i.name: ImageResult.of(i, self.inputs, categories) for i in self.labels.images}
+        return _ImageResults(self.encoded, self.inputs)
 
     def __len__(self) -> int:
         return len(self.labels.images)
@@ -236,17 +265,19 @@ class Result(_Drawn):
         return self.images[self.inputs.named(str(name)).name]
 
     def __repr__(self) -> str:
-        found = sum(bool(image.detections) for image in self.labels.images)
+        found = np.count_nonzero(self.encoded.columns.objects.counts)
         return f"<Result: {', '.join(self.labels.class_index)} in {found:,} of {len(self):,}>"
 
     def least_certain(self, count: int | None = None) -> list[ImageResult]:
         """The images to check first: those whose correction would teach most."""
-        return [self.images[name] for name in [*self.reasons | self.images][:count]]
+        complete = (name for name in self.images if name not in self.reasons)
+        return [self.images[name] for name in [*self.reasons, *complete][:count]]
 
     def draw(self, images: Sequence[ImageResult] | None = None, columns: int = 4) -> Image.Image:
         """A contact sheet of these images, or of a dozen from all over the input."""
         if images is None:
-            images = list(self)[:: max(1, len(self) // SHOWN)][:SHOWN]
+            names = list(self.images)[:: max(1, len(self) // SHOWN)][:SHOWN]
+            images = [self.images[name] for name in names]
         return drawing.contact_sheet([image.draw() for image in images], columns)
 
     def draw_pattern(self, category: str | None = None) -> Image.Image:

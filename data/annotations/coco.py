@@ -1,6 +1,5 @@
 """COCO data sets: `detections.json`, and other people's truth."""
 
-import json
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
@@ -13,12 +12,11 @@ from partgraph.core.annotation import DEFAULT_CATEGORY, Annotation
 from partgraph.core.arrays import Array, Box
 from partgraph.core.detected import Detection
 from partgraph.core.errors import UnreadableFile
-from partgraph.data.annotations import label_studio
+from partgraph.data.annotations import coco_writing, label_studio
 from partgraph.data.annotations.labels import (
     Category,
     LabelledImage,
     Labels,
-    keypoints,
     padded_rows,
 )
 from partgraph.data.annotations.marked import (
@@ -28,81 +26,19 @@ from partgraph.data.annotations.marked import (
     named_points,
     point_labels,
 )
-from partgraph.data.annotations.masks import read_segmentation, write_segmentation
+from partgraph.data.annotations.masks import read_segmentation
 from partgraph.data.annotations.shapes import turned_box
 from partgraph.data.files.text import read_json, to_number
 
-DECIMALS = 2
-"""Of a pixel."""
 
-
-def write_coco(labels: Labels, description: str = "Model-labelled by partgraph") -> bytes:
+def write_coco(labels: Labels, description: str = coco_writing.DESCRIPTION) -> bytes:
     """A COCO data set with a category for each class, in ASCII.
 
     A byte of a file name that is not UTF-8 is written as `\\udcNN`, as Python spells it.
     """
-    images: list[dict[str, Any]] = []
-    annotations: list[bytes] = []  # As text, which takes a quarter of the memory.
-    for number, image in enumerate(labels.images, 1):
-        width, height = map(int, image.size)
-        entry = {"id": number, "file_name": image.name, "width": width, "height": height}
-        if image.frame is not None:
-            entry |= {"frame": int(image.frame), "time": round(float(image.time or 0), 6)}
-        if image.best_score is not None:
-            entry["best_score"] = round(float(image.best_score), 6)
-        images.append(entry)
-        for detection in image.detections:
-            kind = labels.class_index[detection.category] + 1
-            ids = {"id": len(annotations) + 1, "image_id": number, "category_id": kind}
-            annotations.append(_compact(ids | _annotation(detection)))
-    categories = [
-        {
-            "id": number,
-            "name": category.name,
-            "supercategory": category.name,
-            "keypoints": category.keypoint_names,
-            "skeleton": [],
-            "part_count": category.part_count,
-        }
-        for number, category in enumerate(labels.categories, 1)
-    ]
-    document = {
-        "info": {"description": description},
-        "licenses": [],
-        "categories": categories,
-        "images": images,
-    }
-    return b'%s,"annotations":[%s]}\n' % (_compact(document)[:-1], b",".join(annotations))
-
-
-def _compact(value: dict[str, Any]) -> bytes:
-    return json.dumps(value, separators=(",", ":"), allow_nan=False).encode()
-
-
-def _annotation(detection: Detection) -> dict[str, Any]:
-    box = [round(float(value), DECIMALS) for value in detection.box]
-    rows = keypoints(detection)
-    scores = detection.keypoint_scores  # A scored point that is in doubt keeps its position.
-    rows[(rows[:, 2] == 0) & (scores is None) | np.isnan(rows).any(axis=1)] = 0
-    flat, flags = rows.round(DECIMALS).ravel().tolist(), rows[:, 2].astype(int).tolist()
-    flat[2::3] = flags
-    entry = {
-        "bbox": box,
-        "area": detection.mask.area if detection.mask else round(box[2] * box[3], DECIMALS),
-        "iscrowd": 0,
-        "score": round(float(detection.score), 6),
-        "source": detection.source,
-        "segmentation": write_segmentation(detection.mask),
-        "keypoints": flat,
-        "num_keypoints": len(flags) - flags.count(0),
-        "mirrored": bool(detection.mirrored),
-        "nodes": np.asarray(detection.nodes).tolist(),
-    }
-    if scores is not None:
-        entry["keypoint_scores"] = [round(score, 3) or 0 for score in scores.tolist()]
-    if np.isfinite(detection.energy):
-        entry["energy"] = float(f"{detection.energy:.6g}")
-    return entry
+    images, categories = list(labels.images), labels.categories
+    lines = enumerate(coco_writing.annotation_lines(image, categories) for image in images)
+    return b"".join(coco_writing.pieces(categories, [images], lines, description))
 
 
 def read_coco(content: bytes, name: str, masks: bool = False) -> Labels:

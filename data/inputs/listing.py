@@ -59,6 +59,11 @@ class Inputs:
         return tuple(first[key] for key in sorted(first))
 
     @cached_property
+    def content_digest(self) -> str:
+        """A digest of the distinct contents."""
+        return digest([item.digest for item in self.distinct])
+
+    @cached_property
     def fingerprint(self) -> str:
         """A digest of names and contents together."""
         return digest([f"{item.digest} {item.name}" for item in self.items], self.left_out)
@@ -83,7 +88,8 @@ class Inputs:
     def only(self, names: Iterable[str]) -> "Inputs":
         """The items with these names."""
         wanted = set(names)
-        return replace(self, items=tuple(item for item in self.items if item.name in wanted))
+        items = tuple(item for item in self.items if item.name in wanted)
+        return self if len(items) == len(self.items) else replace(self, items=items)
 
     def paired(self, role: str, folder: str | os.PathLike[str], optional: bool = False) -> "Inputs":
         """Give each item the file in `folder` that has its path, whatever the suffix."""

@@ -15,21 +15,21 @@ import numpy as np
 from markupsafe import Markup
 
 from partgraph.core.arrays import Array, Box
-from partgraph.core.detected import VISIBLE, Detection
-from partgraph.core.mask import Mask
+from partgraph.core.detected import Detection
 from partgraph.core.picture import Picture
-from partgraph.data.annotations.labels import Category, LabelledImage, Labels, flagged, keypoints
+from partgraph.data.annotations.columns import LabelColumns
+from partgraph.data.annotations.encoded import EncodedImages
+from partgraph.data.annotations.labels import LabelledImage, Labels, flagged, keypoints
 from partgraph.data.files.locations import is_url
 from partgraph.data.files.names import printable
 from partgraph.data.report import charts, page
 from partgraph.data.report.drawing import (
-    CROWD,
     class_colour,
     close_up,
-    is_tiny,
     neighbours,
     part_colours,
 )
+from partgraph.data.report.entries import image_entries, rounded
 from partgraph.data.report.quality import Estimates, describe_changes, estimate_rows
 
 PAGE = 40
@@ -89,12 +89,13 @@ def mining_report(
         least_certain: As in `run.json`. By default, the images nearest the threshold come first.
         estimates, changes: As in `run.json`.
     """
-    images, templates = labels.images, templates or {}
-    numbers = {image.name: number for number, image in enumerate(images)}
+    images, templates, noun = EncodedImages.of(labels), templates or {}, labels.kind
+    columns = images.columns
+    named = {one["file"] for one in least_certain or ()} | {t.image for t in templates.values()}
+    numbers = {name: number for number, name in enumerate(columns.names) if name in named}
     ranking = [one for one in least_certain or () if one["file"] in numbers]
     reasons = {numbers[one["file"]]: one.get("reason") for one in ranking}
-    scores = np.array([image.score for image in images])
-    found = np.array([bool(image.detections) for image in images], bool)
+    scores, found = columns.scores, columns.objects.counts > 0
     best_first = np.argsort(-scores, kind="stable")
     nearest_first = np.argsort(np.abs(scores - threshold), kind="stable")
     lists = {
@@ -103,35 +104,31 @@ def mining_report(
         "absent": best_first[~found[best_first]].tolist(),
     }
     starts = {name: numbers[one.image] for name, one in templates.items() if one.image in numbers}
-    ranked = _best_of_each_class(labels)
-    shown = {*starts.values(), *(n for order in lists.values() for n in order[:PAGE])}
+    ranked = _best_of_each_class(columns)
+    chosen = {*starts.values(), *(n for order in lists.values() for n in order[:PAGE])}
     # A rare class would otherwise have no image on which to show its parts.
-    shown |= {n for best in ranked.values() for n in list(best)[: max(1, PAGE // len(ranked))]}
+    chosen |= {n for best in ranked.values() for n in list(best)[: max(1, PAGE // len(ranked))]}
     if len(images) <= 3 * PAGE:
-        shown = set(range(len(images)))
+        chosen = set(range(len(images)))
+    shown = {number: images[number] for number in sorted(chosen)}
     samples = {name: _spread([n for n in best if n in shown]) for name, best in ranked.items()}
-    large = {*starts.values(), *(n for chosen in samples.values() for n in chosen)}
-    previews = _previews(images, sorted(shown), large, pictures)
+    large = {*starts.values(), *(n for some in samples.values() for n in some)}
+    previews = _previews(shown, large, pictures)
     classes = []
-    for category in labels.categories:
-        name = category.name
-        objects = {n: ranked[name][n] for n in samples[name] if n in previews}
-        entry = _class(labels, category, objects) | {"pattern": None}
+    for index, name in enumerate(labels.class_index):
+        objects = {n: shown[n].detections[ranked[name][n]] for n in samples[name] if n in previews}
+        entry = _class(columns, index, objects) | {"pattern": None}
         if name in templates:
-            entry["pattern"] = _pattern(templates[name], starts.get(name), images)
+            entry["pattern"] = _pattern(templates[name], starts.get(name), shown)
         classes.append(entry)
     part_counts = [one.part_count for one in labels.categories]
     data = {
-        "images": [
-            _entry(one, labels, n in shown, previews.get(n), reasons.get(n))
-            for n, one in enumerate(images)
-        ],
         "lists": lists,
         "classes": classes,
         "colours": part_colours(max(part_counts + [len(t.layout) for t in templates.values()])),
         "threshold": float(threshold),
-        "link": link if labels.kind == "image" else None,
-        "graphs": labels.kind == "graph",
+        "link": link if noun == "image" else None,
+        "graphs": noun == "graph",
         "page": PAGE,
         "columns": SAMPLES,
     }
@@ -139,12 +136,13 @@ def mining_report(
         "mining.html",
         title=title,
         data=data,
+        batches=image_entries(columns, shown, previews, reasons, noun == "graph"),
         labels=labels,
-        noun=labels.kind,
+        noun=noun,
         templates=templates,
-        timeline=_timeline(images, scores) if labels.kind == "frame" else None,
+        timeline=_timeline(columns) if noun == "frame" else None,
         progress=_progress(labels, templates),
-        command=None if labels.kind == "graph" else _pick_command(settings or {}),
+        command=None if noun == "graph" else _pick_command(settings or {}),
         estimates=estimate_rows(estimates),
         changes=describe_changes(changes),
         stages=stages,
@@ -163,13 +161,20 @@ def _pick_command(settings: Mapping[str, Any]) -> str | None:
     return shlex.join(["partgraph", "pick", source, "--after", str(output)])
 
 
-def _best_of_each_class(labels: Labels) -> dict[str, dict[int, Detection]]:
-    """For each class and image, the best object that shows a point or a part. Best come first."""
-    best: dict[str, dict[int, Detection]] = {name: {} for name in labels.class_index}
-    objects = [(n, one) for n, image in enumerate(labels.images) for one in image.detections]
-    for number, one in sorted(objects, key=lambda pair: -pair[1].score):
-        if number not in best[one.category] and (keypoints(one)[:, 2] == VISIBLE).any():
-            best[one.category][number] = one
+def _best_of_each_class(columns: LabelColumns) -> dict[str, dict[int, int]]:
+    """For each class and image, which of its objects is the best that shows a point or a part.
+
+    The best images come first.
+    """
+    objects, best = columns.objects, {}
+    order = np.argsort(-objects.rows["score"], kind="stable")
+    order = order[objects.rows["visible"][order].any(axis=1)]
+    for index, category in enumerate(columns.categories):
+        own = order[objects.rows["category"][order] == index]
+        own = own[np.sort(np.unique(objects.groups[own], return_index=True)[1])]
+        images = objects.groups[own]
+        ranks = own - objects.starts[images]
+        best[category.name] = dict(zip(images.tolist(), ranks.tolist(), strict=True))
     return best
 
 
@@ -181,9 +186,9 @@ def _spread(best_first: list[int]) -> list[int]:
 
 
 def _previews(
-    images: Sequence[LabelledImage], shown: list[int], large: set[int], pictures: Pictures | None
+    shown: Mapping[int, LabelledImage], large: set[int], pictures: Pictures | None
 ) -> dict[int, str]:
-    numbers = {images[n].name: n for n in shown}
+    numbers = {image.name: number for number, image in shown.items()}
     previews = {}
     for name, picture in pictures(list(numbers), SAMPLE_SIDE) if pictures else ():
         side = SAMPLE_SIDE if numbers[name] in large else PREVIEW_SIDE
@@ -191,96 +196,47 @@ def _previews(
     return previews
 
 
-def _entry(
-    image: LabelledImage, labels: Labels, with_parts: bool, preview: str | None, reason: str | None
-) -> dict[str, Any]:
-    entry = {
-        "name": printable(image.name),
-        "size": [int(side) for side in image.size],
-        "score": round(image.score, 3),
-        "objects": [_object(one, image, labels, with_parts) for one in image.detections],
-    }
-    if entry["name"] != image.name:
-        entry["path"] = page.url_path(image.name)
-    if image.frame is not None:
-        entry["name"] = f"frame {image.frame}, {image.time or 0:.2f} s"
-    if preview:
-        entry["preview"] = preview
-    if reason:
-        entry["reason"] = printable(reason)
-    return entry
-
-
-def _object(
-    one: Detection, image: LabelledImage, labels: Labels, with_parts: bool
-) -> dict[str, Any]:
-    """Fields that are false or empty are left out: there may be a million objects."""
-    plain = labels.kind != "graph" and (
-        len(image.detections) > CROWD or is_tiny(one.box, image.size)
-    )
-    entry = {
-        "category": labels.class_index[one.category],
-        "score": round(float(one.score), 3),
-        "box": [round(float(value), 1) for value in one.box],
-    }
-    optional = {
-        "marked": one.source == "user",
-        "plain": plain,
-        "points": len(one.points) and _rows(one.points),
-        "parts": with_parts and not plain and _rows(one.parts),
-        "mask": with_parts and one.mask and _path(one.mask),
-    }
-    return entry | {key: value for key, value in optional.items() if value}
-
-
-def _path(mask: Mask) -> str:
-    """An SVG path round a mask."""
-    pieces = (" ".join(f"{v:g}" for v in piece.round(1).ravel()) for piece in mask.outline())
-    return "".join(f"M{piece}z" for piece in pieces)
-
-
-def _class(labels: Labels, category: Category, samples: Mapping[int, Detection]) -> dict[str, Any]:
-    by_image = [[o for o in i.detections if o.category == category.name] for i in labels.images]
-    objects = [one for found in by_image for one in found]
-    seen = [keypoints(one)[:, 2] == VISIBLE for one in objects]
+def _class(columns: LabelColumns, index: int, samples: Mapping[int, Detection]) -> dict[str, Any]:
+    category, rows = columns.categories[index], columns.objects.rows
+    own = rows["category"] == index
+    seen = np.unpackbits(rows["visible"][own], axis=1, count=len(category.keypoint_names))
     return {
         "name": printable(category.name),
-        "colour": class_colour(labels.class_index[category.name]),
+        "colour": class_colour(index),
         "pointNames": [printable(name) for name in category.point_names],
         "partCount": category.part_count,
-        "objects": len(objects),
-        "images": sum(map(bool, by_image)),
-        "marked": sum(one.source == "user" for one in objects),
+        "objects": len(seen),
+        "images": len(np.unique(columns.objects.groups[own])),
+        "marked": int(rows["marked"][own].sum()),
         # For each point and then each part, the share of the objects on which it is seen.
-        "shares": np.mean(seen, axis=0).round(3).tolist() if seen else [],
+        "shares": seen.mean(axis=0).round(3).tolist() if len(seen) else [],
         "samples": [
-            {"image": number, "box": _rows(np.array(one.box)), "keypoints": _rows(keypoints(one))}
+            {
+                "image": number,
+                "box": rounded(np.array(one.box)),
+                "keypoints": rounded(keypoints(one)),
+            }
             for number, one in samples.items()
         ],
     }
 
 
-def _rows(values: Array) -> Any:
-    rows = np.asarray(values, np.float64).round(2)
-    return np.where(np.isfinite(rows), rows, 0).tolist()
-
-
 def _pattern(
-    template: Template, number: int | None, images: Sequence[LabelledImage]
+    template: Template, number: int | None, images: Mapping[int, LabelledImage]
 ) -> dict[str, Any]:
     view = None if number is None else close_up(template.layout, template.box, images[number].size)
     return {
         "image": number,
         "view": view,
-        "box": None if template.box is None else _rows(np.array(template.box)),
-        "points": [] if template.points is None else _rows(flagged(template.points)),
-        "parts": _rows(flagged(template.layout)),
+        "box": None if template.box is None else rounded(np.array(template.box)),
+        "points": [] if template.points is None else rounded(flagged(template.points)),
+        "parts": rounded(flagged(template.layout)),
         "links": neighbours(template.layout),
     }
 
 
-def _timeline(images: Sequence[LabelledImage], scores: Array) -> Markup:
-    times = [image.time or 0 for image in images]
+def _timeline(columns: LabelColumns) -> Markup:
+    times, scores = np.nan_to_num(columns.images["time"]), columns.scores
     return charts.line_chart({"score": (times, scores)}, "seconds", "score", size=(1200, 190))
 
 

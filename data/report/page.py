@@ -22,7 +22,8 @@ PALETTE = (
 
 def render(template: str, /, **context: Any) -> bytes:
     """A page from one of the files in `templates`, as UTF-8."""
-    return _environment().get_template(template).render(context).encode("utf-8", "replace")
+    pieces = _environment().get_template(template).generate(context)
+    return b"".join(piece.encode("utf-8", "replace") for piece in pieces)
 
 
 def image_url(pixels: Any, max_side: int = 320, quality: int = 80) -> str:

@@ -76,6 +76,23 @@ class Outputs:
         """Keep `facts` with the folder."""
         write_atomically(self._state / f"{name}.json", json.dumps(facts).encode())
 
+    def keep_summary(self, staged: Path, summary: bytes) -> None:
+        """Keep what a later run wants to know of a file that is about to be committed.
+
+        It is named by the file's digest, so a kill at any moment leaves the right one.
+        """
+        folder, new = self._state / "summaries" / staged.name, _fingerprint(staged)
+        write_atomically(folder / new, summary)
+        for path in list(folder.iterdir()):
+            if path.name not in (new, *self.owned().get(staged.name, ())):
+                path.unlink()
+
+    def summary(self, name: str) -> bytes:
+        """What `keep_summary` stored for the file that we last wrote as `name`, or nothing."""
+        with contextlib.suppress(OSError, LookupError):
+            return (self._state / "summaries" / name / self.owned()[name][-1]).read_bytes()
+        return b""
+
     def owned(self) -> dict[str, list[str]]:
         """The names that we wrote, each with the digests of what we may have left there."""
         return self.recall("owned")

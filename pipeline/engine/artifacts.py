@@ -80,7 +80,7 @@ class PerItem(Task, Generic[Value]):
         self.hint, self.inputs, self.function, self.over = hint, inputs, function, over
         self.recipe: str = self.key
         """The key of the function alone, which names the folder of its packs."""
-        self.ingredients["inputs"] = digest([item.digest for item in inputs.distinct])
+        self.ingredients["inputs"] = inputs.content_digest
         self.key = digest(stage, self.ingredients)
         self.place = f"{stage}/{self.recipe}"
         self._packs: Packs[Value] | None = None
@@ -103,7 +103,8 @@ class PerItem(Task, Generic[Value]):
     def failures(self) -> dict[str, str]:
         """Why some items have no value, by name."""
         reasons = self.packs().failures
-        return {i.name: reasons[i.digest] for i in self.inputs.items if i.digest in reasons}
+        items = self.inputs.items if reasons else ()
+        return {i.name: reasons[i.digest] for i in items if i.digest in reasons}
 
     def check_readable(self, item: Item) -> None:
         """Refuse an item that the job cannot do without."""
@@ -113,11 +114,14 @@ class PerItem(Task, Generic[Value]):
     def missing(self) -> list[Item]:
         """The items that are still to do. A failure may pass, so it holds for one run only."""
         run, packs = self.owner, self.packs()
-        settled = set(packs.where)
-        if run.retries:
-            settled -= packs.failures.keys() - run.tried.get(self.place, set())
-        settled.update(*(task.failed() for task in self.over))
-        return [item for item in self.inputs.distinct if item.digest not in settled]
+        again = packs.failures.keys() - run.tried.get(self.place, ()) if run.retries else ()
+        left = [i for i in self.inputs.distinct if i.digest not in packs.where or i.digest in again]
+        lacking = self._lacking()
+        return [item for item in left if item.digest not in lacking]
+
+    def _lacking(self) -> set[str]:
+        """The items for which one of the function's arguments has failed, however indirectly."""
+        return {key for task in self.over for key in (*task.failed(), *task._lacking())}
 
     def stored(self) -> bool:
         return not self.missing()

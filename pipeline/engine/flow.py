@@ -134,11 +134,13 @@ class Task(luigi.Task, metaclass=Fresh):
         place: The file or folder in the cache that it writes.
         ingredients: The digest of each thing that it uses, from which `status` tells what changed.
         upstream: The tasks with a value an item that it depends on, however indirectly.
+        counted: False for one that only prepares another's work. `status` leaves it out.
     """
 
     task_namespace = "partgraph"
     place = ""
     per_item = False
+    counted = True
 
     def __init__(
         self, run: Run, stage: str, uses: Mapping[str, Any], after: Iterable["Task"] = ()

@@ -44,11 +44,12 @@ class DetectJob(LabelJob):
         masks, styles = None, Held(detector.styles)
         if self.segments(bool(detector.styles)):
             masks = masking.SegmentTask(self, found, load, styles, styles.digest)
+        labels = publishing.LabelsTask(self, found, load, masks=masks)
         return Publish(
             run,
             publishing.FILES,
             {"detections": found, "masks": masks},
-            lambda: publishing.collect(self, found, detector, masks=masks),
+            partial(labels.result, detector),
             partial(publishing.write, run),
             partial(_is_model, load),
         )

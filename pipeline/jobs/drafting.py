@@ -3,19 +3,21 @@
 from collections.abc import Callable, Sequence
 from functools import partial
 
+import numpy as np
+
 from partgraph.core.annotation import AnnotationSet
 from partgraph.core.classifier import Classifier
 from partgraph.core.detected import Detection
 from partgraph.core.detection.classify import Classified
-from partgraph.core.detection.marks import unmatched, with_marks
+from partgraph.core.detection.marks import unmatched
 from partgraph.core.detection.objects import objects
 from partgraph.core.model import Model
-from partgraph.core.review import review_order
 from partgraph.core.scene import Scene
 from partgraph.core.tiles import TileSums
 from partgraph.data.annotations.labels import Category, Labels
 from partgraph.pipeline.jobs.extraction import Extraction
 from partgraph.stages.detect import ImageDetections
+from partgraph.stages.labels import ReviewQueue, finalise
 
 MAX_IMAGES = 2000
 """A draft is neither cached nor resumed, and of more images it would hold up the run."""
@@ -41,15 +43,13 @@ def show_draft(
         return
     find = partial(_boxes, classified.classifier, names)
     found, said = extraction.scenes(items).map(find, range(len(items))), marks.by_image()
-    for k, (item, own) in enumerate(zip(items, found, strict=True)):
-        if item.digest in said:
-            final = with_marks(own.detections, said[item.digest], blank)
-            found[k] = ImageDetections(own.size, tuple(final))
     threshold = blank.threshold if min_score is None else min_score
-    images = [own.labelled(item, threshold) for item, own in zip(items, found, strict=True)]
-    left = [k for k, item in enumerate(items) if item.digest not in marks.complete]
-    order = review_order([found[k].detections for k in left], blank.threshold)
-    reasons = {items[left[one.image]].name: one.reason for one in order}
+    images, review = [], ReviewQueue()
+    for item, own in zip(items, found, strict=True):
+        image, doubts, reason = finalise(item, own, said.get(item.digest), blank, names, threshold)
+        images.append(image)
+        review.append(doubts, reason)
+    reasons = review.reasons(items, np.arange(len(items)), marks.complete)
     show(Labels(images, tuple(map(Category, names))), threshold, reasons)
 
 

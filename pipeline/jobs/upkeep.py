@@ -176,7 +176,7 @@ def _job_status(outputs: Outputs) -> JobStatus:
 
 def _stages(run: Run, before: dict[str, Any], damaged: set[str]) -> tuple[StageStatus, ...]:
     stages: dict[str, StageStatus] = {}
-    for task in run.tasks:
+    for task in (one for one in run.tasks if one.counted):
         if task.files() & damaged:
             done, to_do, reason = 0, 1, "a cache file is damaged"
         elif isinstance(task, PerItem):

@@ -2,7 +2,10 @@ import numpy as np
 
 from partgraph.core import review
 from partgraph.core.detected import Detection
-from partgraph.core.review import review_order
+from partgraph.core.ragged import RaggedBuilder
+from partgraph.core.review import DOUBT, image_doubts, review_order
+
+CLASSES = ["cat", "dog"]
 
 
 def found(score, category="cat", x=0, side=40, source="model"):
@@ -12,7 +15,10 @@ def found(score, category="cat", x=0, side=40, source="model"):
 
 
 def order(*images):
-    return [one.image for one in review_order(images, 0.5)]
+    doubts = RaggedBuilder(DOUBT)
+    for detections in images:
+        doubts.append(image_doubts(detections, CLASSES, 0.5)[0].tobytes())
+    return review_order(doubts.build())
 
 
 def test_a_doubtful_box_beside_a_sure_one_counts_and_a_mark_does_not():
@@ -29,11 +35,8 @@ def test_each_kind_of_doubt_is_named():
         "nothing found": [found(0.05)],
         "no doubt": [found(0.99)],
     }
-    doubts = review_order([*images.values(), []], 0.5)
-    assert [one.reason for one in sorted(doubts, key=lambda one: one.image)] == [
-        *images,
-        "nothing found",
-    ]
+    reasons = [image_doubts(own, CLASSES, 0.5)[1] for own in [*images.values(), []]]
+    assert reasons == [*images, "nothing found"]
 
 
 def test_the_first_images_differ_and_a_class_with_few_marks_comes_first():
@@ -47,4 +50,4 @@ def test_every_image_is_listed_once(monkeypatch):
     monkeypatch.setattr(review, "VARIED", 3)
     scores = np.random.default_rng(0).uniform(0.5, 1, 20)
     assert order(*([found(score)] for score in scores))[5:] == np.argsort(scores)[5:].tolist()
-    assert order() == []
+    assert order() == [] and order([], []) == [0, 1]

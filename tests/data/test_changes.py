@@ -1,13 +1,13 @@
-from partgraph.data.annotations.changes import count_changes
+from partgraph.data.annotations.changes import LabelBoxes, count_changes
 from partgraph.data.annotations.labels import Category, LabelledImage, Labels, labelled_object
 
 
-def labels(**images):
+def labels(classes=("cat", "dog"), **images):
     def objects(pairs):
         return tuple(labelled_object((x, 0, 50, 50), category=name) for x, name in pairs)
 
     each = [LabelledImage(name, (500, 50), objects(pairs)) for name, pairs in images.items()]
-    return Labels(each, (Category("cat"), Category("dog")))
+    return LabelBoxes.of(Labels(each, tuple(map(Category, classes))))
 
 
 def test_labels_are_paired_one_to_one_within_an_image():
@@ -19,3 +19,11 @@ def test_labels_are_paired_one_to_one_within_an_image():
 def test_two_classes_on_one_object_stay_themselves():
     before, after = labels(a=[(0, "cat"), (6, "dog")]), labels(a=[(0, "dog"), (6, "cat")])
     assert count_changes(before, after)["kept"] == 2
+
+
+def test_classes_and_images_go_by_name_and_not_by_place():
+    images = {"a": [(0, "cat"), (100, "dog")], "empty": [], "b": [(0, "dog")]}
+    before = labels(("owl", "cat", "dog"), c=[(0, "owl")], **images)
+    after = labels(("dog", "cat"), **dict(reversed(images.items())), c=[(0, "dog")])
+    assert count_changes(before, after) == {"added": 0, "removed": 0, "reclassified": 1, "kept": 3}
+    assert count_changes(labels(), after)["added"] == count_changes(after, labels())["removed"] == 4

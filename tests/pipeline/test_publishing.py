@@ -9,6 +9,7 @@ from samples import chart, several_classes
 from partgraph.core.annotation import Annotation
 from partgraph.core.errors import InputError
 from partgraph.data.inputs.listing import scan
+from partgraph.data.store.outputs import Outputs
 from partgraph.pipeline.engine.workers import Threads
 from partgraph.pipeline.jobs import publishing
 from partgraph.pipeline.results import Result
@@ -26,7 +27,7 @@ def result():
 def test_the_files_and_the_summary_have_every_class(result, tmp_path):
     job = SimpleNamespace(settings=dict, output=None, scheduler=None)
     run = SimpleNamespace(stages=dict, skipped=list, job=job, facts={}, workers=Threads(1, None))
-    run.outputs = SimpleNamespace(folder=tmp_path)
+    run.outputs = Outputs(tmp_path)
     lines = publishing.write(run, result, tmp_path)
     assert lines[0].startswith("Found 4 objects in 2 of 3 images")
     assert lines[1] == "By class: duck 3, cat 1, owl 0"

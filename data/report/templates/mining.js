@@ -1,5 +1,6 @@
 const report = JSON.parse(byId("data").textContent);
-const { images, lists, colours, classes } = report;
+const images = JSON.parse(byId("images").textContent).flat();
+const { lists, colours, classes } = report;
 const INK = "#10151c", VISIBLE = 2, CLOSE_CALL = 0.1, FIRST_STRIPS = classes.length > 1 ? 4 : 16, CROP = 96, BINS = 40, FEW = 4;
 const LETTER = 7; // A letter's width in a label, roughly.
 lists.all = images.map((_, number) => number);
