@@ -104,10 +104,11 @@ class MineJob(LabelJob):
         if segment and not self.segment and not is_available(SAM, self.weights):
             segment, notes = False, [*notes, NO_SEGMENTER]
         styles, masks = self._mask_tasks(found, model, examples) if segment else (None, None)
+        labels = publishing.LabelsTask(self, found, model.ref, examples.annotations, masks)
 
         def collect() -> Result:
             detector = Detector(model.value, self.weights, styles=styles.value if styles else {})
-            result = publishing.collect(self, found, detector, examples.annotations, masks)
+            result = labels.result(detector)
             names = {item.digest: item.name for item in (*inputs.distinct, *examples.items[::-1])}
             first = {one.name: names[one.examples[0].image] for one in model.value.classes}
             return replace(result, examples=first, estimates=tasks.estimates())
