@@ -162,15 +162,16 @@ def _walk(root: str, ignore: Callable[[str], bool]) -> Listing:
                 raise
             found.unreadable[prefix.removesuffix("/")] = error
             continue
-        for entry in entries:
+        while entries:
+            entry = entries.pop()  # Each keeps its status, of about a kilobyte.
             name = prefix + entry.name
             try:
                 if entry.is_dir():
                     if not ignore(entry.path):
                         waiting.append((entry.path, f"{name}/", above | {real}))
-                elif stat.S_ISREG(entry.stat().st_mode):
-                    found.sizes[name] = entry.stat().st_size
-                    if stamp := _stamp(entry.stat()):
+                elif stat.S_ISREG((status := entry.stat()).st_mode):
+                    found.sizes[name] = status.st_size
+                    if stamp := _stamp(status):
                         found.stamps[name] = stamp
                 else:
                     found.special.append(name)
@@ -178,7 +179,7 @@ def _walk(root: str, ignore: Callable[[str], bool]) -> Listing:
                 found.sizes[name] = 0
             except OSError as error:
                 found.unreadable[name] = error
-    return replace(found, sizes=dict(sorted(found.sizes.items())))
+    return replace(found, sizes={name: found.sizes[name] for name in sorted(found.sizes)})
 
 
 def _stamp(status: os.stat_result) -> str | None:

@@ -17,15 +17,15 @@ IMAGE_SUFFIXES = frozenset(
 Fit = tuple[int, ...]
 """How well a name fits what was typed. The greater is the better."""
 
-_SYSTEM_FOLDERS = {"__MACOSX", "@eaDir", "$RECYCLE.BIN"}
+_STRAY = re.compile(r"/(\.(?!\.?/)|(__MACOSX|@eaDir|\$RECYCLE\.BIN)/)")
+"""In a path between slashes: a hidden name, or a system's folder."""
+
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\ud800-\udfff]")
 
 
 def has_suffix(name: str, suffixes: Collection[str]) -> bool:
     """Whether this relative path has one of these lower-case suffixes, and is not hidden."""
-    parts = [part for part in name.split("/") if part not in (".", "..")]
-    stray = any(part.startswith(".") or part in _SYSTEM_FOLDERS for part in parts)
-    return not stray and posixpath.splitext(name)[1].lower() in suffixes
+    return name[name.rfind(".") :].lower() in suffixes and not _STRAY.search(f"/{name}/")
 
 
 def stem(name: str) -> str:

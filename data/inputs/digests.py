@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from partgraph.core.errors import UnreadableFile
 from partgraph.data.files import locations
 from partgraph.data.inputs.decoders import check_file_size
-from partgraph.data.inputs.items import File, text_digest
+from partgraph.data.inputs.items import File, content_digest
 
 Mapper = Callable[[Callable[[Any], Any], Sequence[Any]], list[Any]]
 
@@ -22,33 +22,38 @@ class Place(NamedTuple):
     size: int = 0
     stamp: str | None = None
 
+    def key(self) -> str:
+        """A digest of the location and the stamp. A location may hold a password."""
+        return content_digest([f"{self.location}\0{self.stamp}".encode(errors="surrogatepass")])
+
 
 class DigestMemory:
-    """Each entry is a file's digest and rules, under a digest of its location and stamp.
+    """Each entry is a file's digest and rules, a line each, under its `Place.key`."""
 
-    Attributes:
-        earlier: From the last run.
-        current: Of the files that were asked for since, for the next.
-    """
-
-    def __init__(self, earlier: Mapping[str, Sequence[str]] | None = None) -> None:
-        self.earlier = earlier or {}
-        self.current: dict[str, Sequence[str]] = {}
+    def __init__(self, earlier: dict[str, str] | None = None) -> None:
+        self._earlier, self._current, self._grown = earlier or {}, dict[str, str](), False
 
     def recall(self, place: Place) -> File | None:
         """The file, if it had this stamp when it was digested."""
-        entry = self.earlier.get(_key(place)) if place.stamp else None
-        return File(place.location, entry[0], tuple(entry[1:])) if entry else None
+        if not place.stamp:
+            return None
+        key = place.key()
+        if not (entry := self._earlier.pop(key, None) or self._current.get(key)):
+            return None
+        self._current[key] = entry
+        digest, *rules = entry.split("\n")
+        return File(place.location, digest, tuple(rules))
 
     def keep(self, place: Place, file: File) -> None:
         """The stamp was taken before the file was read, so an edit between the two outdates it."""
         if place.stamp:
-            self.current[_key(place)] = [file.digest, *file.rules]
+            self._current[place.key()], self._grown = "\n".join([file.digest, *file.rules]), True
 
-
-def _key(place: Place) -> str:
-    """A location may hold a password, which is not to be stored."""
-    return text_digest(ascii((place.location, place.stamp)))
+    def take(self) -> dict[str, str] | None:
+        """Forget all. Gives the entries that were asked for, unless those are the earlier ones."""
+        entries = self._current if self._grown or self._earlier else None
+        self._earlier, self._current, self._grown = {}, {}, False
+        return entries
 
 
 def digest_all(
@@ -68,7 +73,8 @@ def digest_all(
     for name, place in places.items():
         result = known[name] or next(read)
         if isinstance(result, File):
-            memory.keep(place, result)
+            if not known[name]:
+                memory.keep(place, result)
             files[name] = result
         else:
             failures[name] = result

@@ -59,7 +59,8 @@ def _result_test() -> Callable[[str], bool]:
     owned = cache(lambda folder: Outputs(folder).owned())
 
     def is_result(path: str) -> bool:
-        folder, name = os.path.split(path)
-        return bool(owned(folder)) and original_name(name) in owned(folder)
+        folder, _, name = path.replace(os.sep, "/").rpartition("/")
+        results = owned(folder or "/")
+        return bool(results) and original_name(name) in results
 
     return is_result

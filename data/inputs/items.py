@@ -13,7 +13,7 @@ _INSPECTED = 32 << 20
 """The bytes at the start of a file from which its rules are told."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class File:
     """A file, and the digest that its bytes had when the input was scanned.
 
@@ -62,7 +62,7 @@ def content_digest(blocks: Iterable[bytes]) -> str:
     return hasher.hexdigest()
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Item:
     """One image, frame or graph.
 

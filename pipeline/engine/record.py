@@ -26,8 +26,8 @@ def note_job(job: Settings, outputs: Outputs, error: str | None = None) -> None:
 def note_start(run: Run, outputs: Outputs) -> None:
     """Claim all that the run may write in the cache, so that `clean` leaves it alone."""
     note_job(run.job, outputs)
-    if run.digests.current != run.digests.earlier:
-        outputs.remember("digests", {versions()["partgraph"]: run.digests.current})
+    if (digests := run.digests.take()) is not None:
+        outputs.remember("digests", {versions()["partgraph"]: digests})
     planned = {task.place for task in run.tasks if task.place}
     _claim(run, outputs, planned | set(outputs.recall("claim").get("needs", ())))
 
