@@ -1,5 +1,6 @@
 """What every stage shares: work in batches, and references that workers resolve themselves."""
 
+import gc
 import math
 import threading
 from collections.abc import Callable, Sequence
@@ -22,7 +23,7 @@ LARGEST_BATCH = 48
 """The most images that a kill loses on one worker, against a pack's fixed cost of about 10 ms."""
 
 BATCHES_A_WORKER = 4
-"""For small inputs: more keeps all workers busy to the end, and fewer makes fewer packs."""
+"""The least, for small inputs: more loses less to a kill, and fewer makes fewer packs."""
 
 _thread = threading.local()
 _loading = threading.Lock()
@@ -60,10 +61,14 @@ def check_stop() -> None:
 
 
 def split(things: Sequence[Job], workers: int) -> list[Sequence[Job]]:
-    """Consecutive batches of nearly equal size, the same number for each worker."""
-    rounds = max(BATCHES_A_WORKER, math.ceil(len(things) / (workers * LARGEST_BATCH)))
-    count = min(len(things), rounds * workers)
-    return [things[n * len(things) // count : (n + 1) * len(things) // count] for n in range(count)]
+    """Consecutive batches. The last ones shrink, so that all workers end at about the same time."""
+    largest = min(LARGEST_BATCH, math.ceil(len(things) / (workers * BATCHES_A_WORKER)))
+    batches, start = [], 0
+    while start < len(things):
+        size = min(largest, math.ceil((len(things) - start) / (2 * workers - 1)))
+        batches.append(things[start : start + size])
+        start += size
+    return batches
 
 
 def fill_packs(
@@ -104,6 +109,7 @@ def _fill_pack(
         except UnreadableFile as error:
             failures[item.digest] = error.reason if error.file == item.name else str(error)
     write_pack(store, folder, values, failures)
+    gc.collect(1)  # The collector counts objects, and a few small cycles hold a batch's arrays.
 
 
 @dataclass(frozen=True)

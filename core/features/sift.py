@@ -53,10 +53,12 @@ def extract(picture: Picture, network: Network | None = None) -> Graph:
     side = min(WORKING_SIDE, max(MIN_SIDE, ENLARGEMENT * max(picture.size)))
     grey, zoom = working_grey(picture, side)
     detector = cv2.SIFT.create(contrastThreshold=MIN_CONTRAST, enable_precise_upscale=True)
-    found = {p.pt: (*p.pt, p.angle, p.size, p.response) for p in detector.detect(grey, None)}
-    table = np.reshape(list(found.values()), (-1, 5))
-    table = table[np.argsort(-table[:, 4] * table[:, 3], kind="stable")[:MAX_NODES]]
-    x, y, degrees, diameter, _ = table.T
+    # Reading a point's fields holds up the other workers, so only the strongest are read in full.
+    found = list({p.pt: p for p in detector.detect(grey, None)}.values())
+    order = np.argsort([-p.response * p.size for p in found], kind="stable")[:MAX_NODES]
+    strongest = [found[number] for number in order.tolist()]
+    table = np.reshape([(*p.pt, p.angle, p.size) for p in strongest], (-1, 4))
+    x, y, degrees, diameter = table.T
 
     cos, sin = np.cos(np.radians(degrees)), np.sin(np.radians(degrees))
     radius = diameter / 2 * zoom.max()
