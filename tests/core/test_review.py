@@ -1,3 +1,5 @@
+from collections import Counter
+
 import numpy as np
 
 from partgraph.core import review
@@ -51,3 +53,28 @@ def test_every_image_is_listed_once(monkeypatch):
     scores = np.random.default_rng(0).uniform(0.5, 1, 20)
     assert order(*([found(score)] for score in scores))[5:] == np.argsort(scores)[5:].tolist()
     assert order() == [] and order([], []) == [0, 1]
+
+
+def test_the_order_is_that_of_a_plain_greedy_choice():
+    rng = np.random.default_rng(1)
+
+    def some():
+        source = "user" if rng.random() < 0.1 else "model"
+        return found(rng.random(), rng.choice(CLASSES), 0, rng.uniform(5, 200), source)
+
+    images = [[some() for _ in range(rng.integers(1, 5))] for _ in range(25)]
+    worths, known = [Counter() for _ in images], Counter()
+    for own, detections in zip(worths, images, strict=True):
+        for category, size, marked, worth in image_doubts(detections, CLASSES, 0.5)[0].tolist():
+            for kind in (category, 1), (category, size, review.SIZE_SHARE):
+                own[kind] += worth
+                known[kind] += marked
+
+    def gain(image):
+        return sum(k[-1] * np.log1p(worth / (1 + known[k])) for k, worth in worths[image].items())
+
+    expected = []
+    while left := [image for image in range(len(images)) if image not in expected]:
+        expected.append(max(left, key=gain))
+        known.update(worths[expected[-1]])
+    assert order(*images) == expected

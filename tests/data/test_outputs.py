@@ -106,3 +106,22 @@ def test_a_file_system_without_locks_is_used_without_them(tmp_path, monkeypatch,
     with Outputs(tmp_path).lock() as held:
         publish(tmp_path, "new")
     assert not held and days(tmp_path) == ["new"] * 3
+
+
+def test_a_summary_is_that_of_the_committed_file_even_if_a_later_run_stops(tmp_path):
+    outputs = Outputs(tmp_path)
+
+    def publish(content, stop=False):
+        with outputs.staging() as folder:
+            (folder / "a.json").write_bytes(content)
+            outputs.keep_summary(folder / "a.json", content.upper())
+            if stop:
+                raise KeyboardInterrupt
+
+    assert outputs.summary("a.json") == b""
+    for content in b"one", b"two":
+        publish(content)
+    with pytest.raises(KeyboardInterrupt):
+        publish(b"three", stop=True)
+    assert outputs.summary("a.json") == b"TWO"
+    assert len(list(tmp_path.glob(".partgraph/summaries/*/*"))) == 2

@@ -7,11 +7,12 @@ import planted
 import pytest
 from masking import ellipse, iou, stand_in_sam, upper_half
 
-from partgraph.core.errors import InputError
+from partgraph.core.errors import InputError, UnreadableFile
 from partgraph.core.mask import Mask
 from partgraph.data.annotations.masks import write_segmentation
 from partgraph.data.store.outputs import Outputs
 from partgraph.pipeline import clean, detect, load_model, mine, status
+from partgraph.stages.segment import Segmenter
 
 
 @pytest.fixture(autouse=True)
@@ -106,3 +107,19 @@ def test_an_array_is_a_mark_that_a_later_status_can_read_again(scenes, out):
 def test_a_mask_that_cannot_be_meant_is_refused(reference, mask, message):
     with pytest.raises(InputError, match=message):
         mine(reference / "scenes", examples=[{"template": "0.png", "mask": mask}], features="sift")
+
+
+def test_an_unreadable_file_is_skipped_and_a_failed_mask_loses_no_mark(scenes, out, monkeypatch):
+    (scenes / "broken.png").write_bytes((scenes / "1.png").read_bytes()[:99])
+    image = Segmenter.image
+
+    def failing(segmenter, source, size):
+        if source.item.name == "0.png":
+            raise UnreadableFile("0.png", "memory ran out")
+        return image(segmenter, source, size)
+
+    monkeypatch.setattr(Segmenter, "image", failing)
+    result = mine(scenes, out, segment=True, **planted.settings())
+    assert [one["file"] for one in result.skipped] == ["0.png", "broken.png"]
+    assert [one.best.mask is not None for one in result] == [False, True, True, True, True]
+    assert written(out)[0]["source"] == "user"
