@@ -1,116 +1,136 @@
 """Time, memory and cache size as the input grows; reruns; a second worker; the pipeline's overhead.
 
-    python benchmarks/scale.py DATA --features sift --sizes 1000 10000
-    python benchmarks/scale.py DATA --features patches --sizes 200 2000 --compare 0
+    python benchmarks/scale.py DATA --verb detect --sizes 1000 10000
+    python benchmarks/scale.py DATA --thumbnails --verb mine detect --sizes 100000
+    python benchmarks/scale.py DATA --compare 2000
 
-The images are the WILLOW photographs, repeated with different bytes. With `--verb detect`, the
-model is mined once from the 40 ducks, and the large input is labelled once and not twice.
+The images are the WILLOW photographs, repeated with different bytes, or those of `small_images`.
+The model for `detect` is mined once from a few of them. Memory is the peak resident size of the
+whole process, so it includes the workers' threads.
 """
 
 import argparse
+import json
 import shutil
+import sys
 import tempfile
-import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
+import plain_loop
 import processes
+import small_images
 
-from partgraph.core import detection
-from partgraph.data.inputs.listing import scan
-from partgraph.data.inputs.sources import sources
-from partgraph.data.store.models import load_model
-from partgraph.pipeline.engine.workers import serial_libraries
-from partgraph.stages.extract import Extractor
-
-
-def plain_loop(model_path: Path, folder: Path) -> float:
-    """Seconds to decode, extract and detect with no pipeline at all."""
-    model, items = load_model(model_path), scan(folder).items
-    extractor = Extractor(model.schema.front_end)
-    with serial_libraries():
-        for chosen in (items[:3], items):
-            started = time.perf_counter()
-            for source in sources(chosen):
-                detection.detect(model, extractor.scene(source, extractor(source)))
-    return time.perf_counter() - started
+ITERATE = """
+import sys
+from partgraph.pipeline import detect
+sum(len(image.detections) for image in detect(*sys.argv[1:]))
+"""
 
 
-def compare_workers(model: Path, images: Path, few: Path, root: Path) -> None:
-    """`detect` on one worker and on two, against the plain loop.
+@dataclass(frozen=True)
+class Workload:
+    """`write` puts the images of some numbers in a folder. `model` was mined with `marks`."""
 
-    A run on `few` images gives the fixed cost of starting, which a large input does not feel.
-    """
-    fixed = processes.timed("detect", model, few, "-o", root / "fixed", "--workers", 1)
+    write: Callable[[Path, range], Path]
+    marks: list[str]
+    model: Path
+
+    def command(self, verb: str, images: Path, out: Path) -> list[object]:
+        """Of `mine` or `detect`."""
+        given = [images, *self.marks] if verb == "mine" else [self.model, images]
+        return [verb, *given, "-o", out]
+
+
+def prepare(options: argparse.Namespace, root: Path) -> Workload:
+    """Mine the model, which also compiles the kernels."""
+    write: Callable[[Path, range], Path]
+    if options.thumbnails:
+        write, marks = partial(small_images.write, options.data), small_images.EXAMPLE
+        few = write(root / "few", range(200))
+    else:
+        ducks = options.data / "willow" / "duck"
+        few, marks = ducks / "images", processes.example_options(ducks)
+        others = sorted(set(options.data.glob("willow/*/images/*.jpg")) - set(few.iterdir()))
+        write = partial(processes.write_copies, [*sorted(few.glob("*.jpg")), *others])
+    marks = [*marks, "--features", options.features, "--preset", options.preset]
+    processes.timed("mine", few, "-o", root / "model", *marks)
+    return Workload(write, marks, root / "model" / "model.zarr")
+
+
+def show(label: str, usage: processes.Usage, more: str = "") -> None:
+    """One line for one command."""
+    figures = f"{usage.seconds:.1f} s, {usage.cpu:.1f} s of CPU, {usage.megabytes:,.0f} MB"
+    print(f"{label}: {figures}{more}", flush=True)
+
+
+def growth(work: Workload, verb: str, sizes: list[int], root: Path, workers: list[object]) -> None:
+    """A first run at each size, and reruns at the last."""
+    out, seconds = root / "out", []
+    for size in sizes:
+        images = root / f"images-{size}"
+        if not images.exists():
+            work.write(images, range(size))
+        shutil.rmtree(out, ignore_errors=True)
+        command = [*work.command(verb, images, out), *workers]
+        usage = processes.timed(*command)
+        cache = sum(file.stat().st_size for file in out.glob("cache/**/*") if file.is_file())
+        times = ", ".join(f"{k} {v['seconds']:.1f} s" for k, v in processes.stages(out).items())
+        more = f"; {times}; {cache / size / 1e3:.0f} kB of cache an image"
+        show(f"{verb}, {size:,} images", usage, more)
+        seconds.append(usage.seconds)
+    if len(sizes) > 1:
+        print(f"  {size / sizes[0]:g}x the images take {seconds[-1] / seconds[0]:.1f}x the time")
+    show("  again with no change", processes.timed(*command))
+    added = work.write(images / "added", range(size, size + 1))
+    usage, record = processes.timed(*command), json.loads((out / "run.json").read_text())
+    computed = {name: one["computed"] for name, one in record["stages"].items() if one["computed"]}
+    show("  again with one image added", usage, f"; computed {computed}; {record['changes']}")
+    if verb == "detect":
+        usage = processes.timed(work.model, images, out, program=[sys.executable, "-c", ITERATE])
+        show("  again in Python, reading every image's result", usage)
+    shutil.rmtree(added)
+
+
+def compare_workers(work: Workload, count: int, root: Path) -> None:
+    """`detect` on one worker and on two, and the plain loop. Each is a whole process."""
+    images = work.write(root / "compared", range(count))
+    loop = [sys.executable, plain_loop.__file__]
+    plain = processes.timed(work.model, images, env=plain_loop.ONE_THREAD, program=loop)
+    show(f"plain loop, {count:,} images", plain)
     one, two = (
-        processes.timed("detect", model, images, "-o", root / f"on{count}", "--workers", count)
-        for count in (1, 2)
+        processes.timed(*work.command("detect", images, root / f"on-{n}"), "--workers", n)
+        for n in (1, 2)
     )
-    plain = plain_loop(model, images)
-    start = fixed.seconds - plain_loop(model, few)
-    print(f"  plain loop {plain:.1f} s, one worker {one.seconds:.1f} s, two {two.seconds:.1f} s")
-    for label, less in (("in all", 0), (f"without {start:.1f} s of start-up", start)):
-        gain, overhead = (one.seconds - less) / (two.seconds - less), (one.seconds - less) / plain
-        print(f"  {label}: two workers give {gain:.2f}x; overhead {overhead - 1:.1%}")
+    wall, cpu = one.seconds / plain.seconds - 1, one.cpu / plain.cpu - 1
+    show("  one worker", one, f"; overhead {wall:.1%}, or {cpu:.1%} in CPU time")
+    busy = f"{two.cpu / two.seconds:.2f} cores busy"
+    show("  two workers", two, f"; {one.seconds / two.seconds:.2f}x one worker, {busy}")
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
     parser.add_argument("--features", default="sift")
-    parser.add_argument("--verb", choices=["mine", "detect"], default="mine")
     parser.add_argument("--preset", default="default")
-    parser.add_argument("--sizes", type=int, nargs="+", default=[1000, 10000])
-    parser.add_argument("--compare", type=int, default=600, help="images for the last two figures")
+    parser.add_argument("--thumbnails", action="store_true", help="in place of photographs")
+    parser.add_argument("--verb", choices=["mine", "detect"], nargs="+", default=["mine"])
+    parser.add_argument("--sizes", type=int, nargs="+", default=[])
+    parser.add_argument("--workers", type=int, help="for --sizes; by default, one a core")
+    parser.add_argument("--compare", type=int, help="images for two workers and the plain loop")
     options = parser.parse_args()
-    ducks = options.data / "willow" / "duck"
-    others = sorted(set(options.data.glob("willow/*/images/*.jpg")) - set(ducks.glob("images/*")))
-    photographs = [*sorted(ducks.glob("images/*.jpg")), *others]
-    marks = [*processes.example_options(ducks), "--features", options.features]
-    marks += ["--preset", options.preset]
+    if not (options.sizes or options.compare):
+        parser.error("give --sizes, --compare or both")
+    workers: list[object] = ["--workers", options.workers] if options.workers else []
     with tempfile.TemporaryDirectory() as temporary:
         root = Path(temporary)
-        few = processes.write_copies(photographs, root / "few", range(4))
-        processes.timed("mine", ducks / "images", "-o", root / "ducks", *marks)
-        images, out, seconds = root / "images", root / "out", []
-        model = (out if options.verb == "mine" else root / "ducks") / "model.zarr"
-        verb = ["mine", images, *marks] if options.verb == "mine" else ["detect", model, images]
-        for size in options.sizes:
-            shutil.rmtree(images, ignore_errors=True)
-            shutil.rmtree(out, ignore_errors=True)
-            processes.write_copies(photographs, images, range(size))
-            usage = processes.timed(*verb, "-o", out)
-            cache = sum(file.stat().st_size for file in out.glob("cache/**/*") if file.is_file())
-            times = ", ".join(f"{k} {v['seconds']:.1f}" for k, v in processes.stages(out).items())
-            seconds.append(usage.seconds)
-            print(
-                f"{size:,} images: {usage.seconds:.1f} s ({times}), {usage.cpu:.0f} s of CPU, "
-                f"{usage.megabytes:,.0f} MB, {cache / size / 1e3:.0f} kB of cache an image",
-                flush=True,
-            )
-        growth = options.sizes[-1] / options.sizes[0]
-        print(f"{growth:g}x the images take {seconds[-1] / seconds[0]:.1f}x the time")
-        rerun = processes.timed(*verb, "-o", out)
-        print(f"  rerun with no change: {rerun.seconds:.2f} s")
-        again = [
-            "detect",
-            model,
-            images,
-            "-o",
-            root / "found",
-            "--cache",
-            out / "cache",
-        ]
-        processes.timed(*again)
-        processes.write_copies(photographs, images, range(size, size + 1))
-        usage = processes.timed(*again)
-        extracted = processes.stages(root / "found")["extract"]["computed"]
-        print(
-            f"  detect with one image added: {usage.seconds:.2f} s, {extracted} extracted",
-            flush=True,
-        )
+        work = prepare(options, root)
+        for verb in options.verb if options.sizes else ():
+            growth(work, verb, options.sizes, root, workers)
         if options.compare:
-            some = processes.write_copies(photographs, root / "some", range(options.compare))
-            compare_workers(model, some, few, root)
+            compare_workers(work, options.compare, root)
 
 
 if __name__ == "__main__":
