@@ -90,7 +90,7 @@ class Packs(Generic[Value]):
 
     def files(self) -> set[str]:
         """The names of these packs' files."""
-        return {pack + suffix for pack in self.where.values() for suffix in (ARCHIVE, KEYS)}
+        return {pack + suffix for pack in {*self.where.values()} for suffix in (ARCHIVE, KEYS)}
 
 
 def write_pack(
