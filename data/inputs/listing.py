@@ -1,6 +1,7 @@
 """What an INPUT holds: each image, frame or graph, with the digest of its content."""
 
 import os
+from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -57,6 +58,15 @@ class Inputs:
         """Each content once, in an order that no renaming changes."""
         first = {item.digest: item for item in reversed(self.items)}
         return tuple(first[key] for key in sorted(first))
+
+    @cached_property
+    def digests(self) -> frozenset[str]:
+        """Those of the items."""
+        return frozenset([item.digest for item in self.items])
+
+    def with_digest(self, key: str) -> Item:
+        """The one of `distinct` that has one of `digests`."""
+        return self.distinct[bisect_left(self.distinct, key, key=lambda item: item.digest)]
 
     @cached_property
     def content_digest(self) -> str:

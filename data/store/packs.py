@@ -52,20 +52,12 @@ class Packs(Generic[Value]):
     @classmethod
     def find(cls, store: Store, folder: str, hint: Any) -> "Packs[Value]":
         """All whole packs in `folder`."""
-        names = store.names(folder)
-        packs = [name.removesuffix(KEYS) for name in names if name.endswith(KEYS)]
-        packs = [pack for pack in packs if pack + ARCHIVE in names]
-        where: dict[str, str] = {}
-        failed: dict[str, str] = {}
-        reasons: dict[str, str] = {}
-        for pack, content in zip(packs, store.read([pack + KEYS for pack in packs]), strict=True):
-            if pack.endswith(xxhash.xxh3_128_hexdigest(content)):
-                listing = json.loads(content)
-                where |= dict.fromkeys(listing["keys"], pack)
-                failed |= dict.fromkeys(listing["failures"], pack)
-                reasons |= listing["failures"]
-        failures = {key: reason for key, reason in reasons.items() if key not in where}
-        return cls(store, hint, failed | where, failures)
+        return PackFinder(store, folder, hint).find()
+
+    @property
+    def count(self) -> int:
+        """The number of values."""
+        return len(self.where) - len(self.failures)
 
     def __contains__(self, key: str) -> bool:
         return key in self.where and key not in self.failures
@@ -91,6 +83,49 @@ class Packs(Generic[Value]):
     def files(self) -> set[str]:
         """The names of these packs' files."""
         return {pack + suffix for pack in {*self.where.values()} for suffix in (ARCHIVE, KEYS)}
+
+
+class PackFinder:
+    """Looks at one folder again and again, and reads only the lists of keys that are new.
+
+    Args:
+        wanted: The only keys to find.
+    """
+
+    def __init__(
+        self, store: Store, folder: str, hint: Any, wanted: frozenset[str] | None = None
+    ) -> None:
+        self._folder, self._wanted, self._seen = folder, wanted, set[str]()
+        self._found: Packs[Any] = Packs(store, hint, {}, {})
+
+    def find(self) -> Packs[Any]:
+        """The packs that are whole now."""
+        store, names = self._found.store, self._found.store.names(self._folder)
+        packs = {name.removesuffix(KEYS) for name in names if name.endswith(KEYS)}
+        packs = {pack for pack in packs if pack + ARCHIVE in names}
+        if not packs >= self._seen:
+            self._found, self._seen = replace(self._found, where={}, failures={}), set()
+        if new := sorted(packs - self._seen):
+            where, failures = dict(self._found.where), dict(self._found.failures)
+            for pack, content in zip(new, store.read([one + KEYS for one in new]), strict=True):
+                if pack.endswith(xxhash.xxh3_128_hexdigest(content)):
+                    self._seen.add(pack)
+                    self._enter(pack, json.loads(content), where, failures)
+            self._found = replace(self._found, where=where, failures=failures)
+        return self._found
+
+    def _enter(
+        self, pack: str, listing: dict[str, Any], where: dict[str, str], failures: dict[str, str]
+    ) -> None:
+        done, failed = listing["keys"], listing["failures"]
+        if self._wanted is not None:
+            done, failed = self._wanted.intersection(done), self._wanted.intersection(failed)
+        for key in failed:
+            if key in failures or key not in where:
+                where[key], failures[key] = pack, listing["failures"][key]
+        where |= dict.fromkeys(done, pack)
+        for key in failures.keys() & done:
+            del failures[key]
 
 
 def write_pack(

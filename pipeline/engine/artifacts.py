@@ -12,7 +12,7 @@ from partgraph.data.inputs.listing import Inputs
 from partgraph.data.store.archive import digest
 from partgraph.data.store.cache import ARCHIVE, Damaged
 from partgraph.data.store.outputs import Changes, Outputs
-from partgraph.data.store.packs import Packs
+from partgraph.data.store.packs import PackFinder, Packs
 from partgraph.pipeline.engine import record
 from partgraph.pipeline.engine.flow import Run, Task
 from partgraph.pipeline.engine.versions import versions
@@ -83,13 +83,13 @@ class PerItem(Task, Generic[Value]):
         self.ingredients["inputs"] = inputs.content_digest
         self.key = digest(stage, self.ingredients)
         self.place = f"{stage}/{self.recipe}"
+        self._finder = PackFinder(run.store, self.place, hint, inputs.digests)
         self._packs: Packs[Value] | None = None
 
     def packs(self) -> Packs[Value]:
         """Where the values are."""
         if self._packs is None:
-            found: Packs[Value] = Packs.find(self.owner.store, self.place, self.hint)
-            self._packs = found.only(item.digest for item in self.inputs.distinct)
+            self._packs = self._finder.find()
         return self._packs
 
     def values(self) -> dict[str, Value]:
@@ -114,10 +114,12 @@ class PerItem(Task, Generic[Value]):
     def missing(self) -> list[Item]:
         """The items that are still to do. A failure may pass, so it holds for one run only."""
         run, packs = self.owner, self.packs()
-        again = packs.failures.keys() - run.tried.get(self.place, ()) if run.retries else ()
-        left = [i for i in self.inputs.distinct if i.digest not in packs.where or i.digest in again]
-        lacking = self._lacking()
-        return [item for item in left if item.digest not in lacking]
+        left = set[str]()
+        if len(packs.where) < len(self.inputs.digests):
+            left.update(self.inputs.digests.difference(packs.where))
+        if run.retries:
+            left.update(packs.failures.keys() - run.tried.get(self.place, ()))
+        return [self.inputs.with_digest(key) for key in sorted(left - self._lacking())]
 
     def _lacking(self) -> set[str]:
         """The items for which one of the function's arguments has failed, however indirectly."""
@@ -151,6 +153,8 @@ class PerItem(Task, Generic[Value]):
     def units(self) -> int:
         """Readable images. A duplicate counts as reused."""
         packs = self.packs()
+        if packs.count == len(self.inputs.digests):
+            return len(self.inputs.items)
         return sum(item.digest in packs for item in self.inputs.items)
 
     def forget(self) -> None:
@@ -256,8 +260,7 @@ def _locations_in(setting: object) -> list[str]:
 
 def require_readable(task: PerItem[Any], least: int = 1) -> None:
     """Refuse an input with fewer than `least` different readable items."""
-    packs, inputs = task.packs(), task.inputs
-    count = sum(item.digest in packs for item in inputs.distinct)
+    count, inputs = task.packs().count, task.inputs
     if count < least:
         failures = {**inputs.skipped, **task.failures()}
         reason = "".join(f" ({name}: {why})" for name, why in list(failures.items())[:1])

@@ -81,10 +81,9 @@ class LabelsTask(PerItem[Array]):
 
     def _without_masks(self) -> Iterator[tuple[str, Array]]:
         """An image whose masks failed keeps its boxes and its marks."""
-        if self._masks and (failed := set(self._masks.failed())):
-            items = {item.digest: item for item in self.inputs.distinct if item.digest in failed}
-            for key, found in self._found.packs().only(failed).items():
-                yield key, self.function(Source(items[key]), found)
+        failed = self._masks.failed() if self._masks else ()
+        for key, found in self._found.packs().only(failed).items():
+            yield key, self.function(Source(self.inputs.with_digest(key)), found)
 
 
 def _steadied(frames: Sequence[LabelledImage]) -> Iterator[LabelledImage]:
