@@ -73,13 +73,18 @@ class Spool:
         self._latest += record
         self._bounds.append(self._bounds[-1] + len(record))
         if len(self._latest) > SPOOL_BYTES:
-            if self._file is None:
-                self._file = tempfile.TemporaryFile()  # noqa: SIM115
-                weakref.finalize(self, self._file.close)
-            self._file.seek(self._written)
-            self._written += self._file.write(self._latest)
-            self._file.flush()
-            self._latest = bytearray()
+            try:
+                self._spill()
+            except OSError as error:  # The file has no name to tell which disk is full.
+                raise OSError(error.errno, error.strerror, tempfile.gettempdir()) from error
+
+    def _spill(self) -> None:
+        if self._file is None:
+            self._file = tempfile.TemporaryFile()  # noqa: SIM115
+            weakref.finalize(self, self._file.close)
+        self._written += self._file.write(self._latest)
+        self._file.flush()
+        self._latest = bytearray()
 
     def __getitem__(self, number: int) -> bytes:
         start, end = self._bounds[number], self._bounds[number + 1]

@@ -104,7 +104,7 @@ def write(run: Run, result: Result, folder: Path, chosen: bool = False) -> list[
     """
     inputs, columns = result.inputs, result.encoded.columns
     run.report = partial(_report, run, result, chosen)
-    with open(folder / DETECTIONS, "wb") as file:
+    with (folder / DETECTIONS).open("wb") as file:
         file.writelines(result.encoded.coco())
     doubts = list(islice(result.reasons.items(), DOUBTS_LISTED))
     listed = dict(doubts)

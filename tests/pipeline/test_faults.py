@@ -89,16 +89,17 @@ def test_damage_in_a_large_cache_is_found_as_it_is_read(reference, tmp_path, mon
 def test_a_full_disk_gives_a_clear_error_and_a_cache_that_works(
     reference, tmp_path, monkeypatch, place
 ):
-    write, out = Path.write_bytes, tmp_path / "out"
+    opened, out = Path.open, tmp_path / "out"
 
-    def fill(path, content):
-        if place not in str(path):
-            return write(path, content)
-        write(path, content[:100])
+    def fill(path, mode="r", *given, **named):
+        if place not in str(path) or mode != "wb":
+            return opened(path, mode, *given, **named)
+        with opened(path, mode) as file:
+            file.write(b"half")
         raise OSError(errno.ENOSPC, "No space left on device")
 
     with monkeypatch.context() as patch, pytest.raises(PartgraphError, match="No space left"):
-        patch.setattr(Path, "write_bytes", fill)
+        patch.setattr(Path, "open", fill)
         mine(reference / "scenes", out, **planted.settings())
     assert not list(out.rglob("*.partial")) and not (out / "model.zarr").exists()
     assert "No space left" in status(out).jobs[0].error
