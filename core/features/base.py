@@ -3,11 +3,12 @@
 import importlib.util
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cache
 from typing import Protocol
 
 import numpy as np
 
-from partgraph.core.arrays import Array, compiled
+from partgraph.core.arrays import Array
 from partgraph.core.errors import InputError
 from partgraph.core.graph import Graph
 from partgraph.core.picture import Picture
@@ -33,12 +34,12 @@ class Grid:
     Attributes:
         cell: The side of a node's tile, in the pixels that `graph` takes.
         graph: The graph of pixels whose sides are whole cells, laid over an image of some size.
-        scaled: `FrontEnd.extract` with tiles that are some times finer.
+        scaled: `FrontEnd.extract` in some windows along a side, each at a share of its tiles.
     """
 
     cell: int
     graph: Callable[[Array, tuple[int, int], Network | None], Graph]
-    scaled: Callable[[Picture, Network | None, int], Graph]
+    scaled: Callable[[Picture, Network | None, int, float], Graph]
 
 
 @dataclass(frozen=True)
@@ -84,6 +85,7 @@ class FrontEnd:
     compatible: tuple[int, ...] = ()
 
 
+@cache
 def front_end(name: str) -> FrontEnd:
     """The front end in the module `partgraph.core.features.<name>`."""
     module = f"partgraph.core.features.{name}"
@@ -97,10 +99,12 @@ def front_end(name: str) -> FrontEnd:
 
 def pairwise_rows(graph: Graph, nodes: Array) -> Array:
     """(k, Q, n) pairwise attributes from each of `nodes` to every node."""
-    relate = compiled(front_end(graph.schema.front_end).relate)
+    from partgraph.core.features.addresses import address_of, relate_each
+
+    relate = address_of(front_end(graph.schema.front_end).relate)
     rows = np.empty((len(nodes), len(graph.schema.pairwise_weights), len(graph)), np.float32)
-    for row, node in zip(rows, np.asarray(nodes).tolist(), strict=True):
-        relate(graph.geometry, node, row)
+    geometry = np.require(graph.geometry, np.float32, ["C", "W"])
+    relate_each(relate, geometry, np.array(nodes, np.int64), rows)
     return rows
 
 
