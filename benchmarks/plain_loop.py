@@ -30,10 +30,10 @@ def label(model_path: Path, folder: Path) -> int:
     """The number of objects in the folder's JPEG files."""
     model, found = load_model(model_path), 0
     size = model.object_size
-    extractor = Extractor(model.schema.front_end, object_size=size)
+    extractor = Extractor(model.schema.front_end, object_size=size, resolution=model.resolution)
     for path in sorted(folder.rglob("*.jpg")):
         source = Source(Item(path.name, "", data=decode_image(path.read_bytes(), path.name)))
-        proposals = ProposalMaker(size)(source) if model.classifier else None
+        proposals = ProposalMaker(size, model.resolution)(source) if model.classifier else None
         keypoints = KeypointMaker(size)(source) if model.needs_keypoints else None
         scene = extractor.scene(source, extractor(source), proposals, keypoints)
         found += sum(one.score >= model.threshold for one in detection.detect(model, scene))
