@@ -10,6 +10,9 @@ from partgraph.core.picture import Picture
 
 # The long side at which points are found. Larger sees smaller objects, at a quadratic cost.
 WORKING_SIDE = 512
+# A thumbnail is enlarged only by this factor, or to this side. Less leaves too few points for a
+# sure match; more only costs time.
+ENLARGEMENT, MIN_SIDE = 3, 192
 # More nodes cover cluttered images better; matching time grows in proportion.
 MAX_NODES = 600
 # Half of OpenCV's default, so that smooth objects keep some nodes.
@@ -47,12 +50,15 @@ def extract(picture: Picture, network: Network | None = None) -> Graph:
     """
     import cv2
 
-    grey, zoom = working_grey(picture, WORKING_SIDE)
+    side = min(WORKING_SIDE, max(MIN_SIDE, ENLARGEMENT * max(picture.size)))
+    grey, zoom = working_grey(picture, side)
     detector = cv2.SIFT.create(contrastThreshold=MIN_CONTRAST, enable_precise_upscale=True)
-    found = {p.pt: (*p.pt, p.angle, p.size, p.response) for p in detector.detect(grey, None)}
-    table = np.reshape(list(found.values()), (-1, 5))
-    table = table[np.argsort(-table[:, 4] * table[:, 3], kind="stable")[:MAX_NODES]]
-    x, y, degrees, diameter, _ = table.T
+    # Reading a point's fields holds up the other workers, so only the strongest are read in full.
+    found = list({p.pt: p for p in detector.detect(grey, None)}.values())
+    order = np.argsort([-p.response * p.size for p in found], kind="stable")[:MAX_NODES]
+    strongest = [found[number] for number in order.tolist()]
+    table = np.reshape([(*p.pt, p.angle, p.size) for p in strongest], (-1, 4))
+    x, y, degrees, diameter = table.T
 
     cos, sin = np.cos(np.radians(degrees)), np.sin(np.radians(degrees))
     radius = diameter / 2 * zoom.max()
@@ -130,4 +136,6 @@ def relate(geometry: Array, a: int, out: Array) -> None:
         out[10, b] = out[9, b] - ratio
 
 
-FRONT_END = FrontEnd(extract, relate, version=2, distinctive=True, published=PUBLISHED)
+FRONT_END = FrontEnd(
+    extract, relate, version=3, compatible=(2,), distinctive=True, published=PUBLISHED
+)

@@ -1,6 +1,7 @@
 """What an INPUT holds: each image, frame or graph, with the digest of its content."""
 
 import os
+from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -59,6 +60,20 @@ class Inputs:
         return tuple(first[key] for key in sorted(first))
 
     @cached_property
+    def digests(self) -> frozenset[str]:
+        """Those of the items."""
+        return frozenset([item.digest for item in self.items])
+
+    def with_digest(self, key: str) -> Item:
+        """The one of `distinct` that has one of `digests`."""
+        return self.distinct[bisect_left(self.distinct, key, key=lambda item: item.digest)]
+
+    @cached_property
+    def content_digest(self) -> str:
+        """A digest of the distinct contents."""
+        return digest([item.digest for item in self.distinct])
+
+    @cached_property
     def fingerprint(self) -> str:
         """A digest of names and contents together."""
         return digest([f"{item.digest} {item.name}" for item in self.items], self.left_out)
@@ -83,7 +98,8 @@ class Inputs:
     def only(self, names: Iterable[str]) -> "Inputs":
         """The items with these names."""
         wanted = set(names)
-        return replace(self, items=tuple(item for item in self.items if item.name in wanted))
+        items = tuple(item for item in self.items if item.name in wanted)
+        return self if len(items) == len(self.items) else replace(self, items=items)
 
     def paired(self, role: str, folder: str | os.PathLike[str], optional: bool = False) -> "Inputs":
         """Give each item the file in `folder` that has its path, whatever the suffix."""
