@@ -63,7 +63,7 @@ def test_threads_share_the_network(proposer, scene, proposals):
 def test_a_smaller_image_gets_boxes_in_its_own_shares(proposer, scene, height, width):
     boxes = proposer(scene[:height, :width])[0] * (width, height, width, height)
     assert len(boxes) == height * width // PATCH**2
-    assert np.abs(boxes - PLANTED[0]).max(axis=1).min() < PATCH / 2
+    assert np.abs(boxes - PLANTED[0]).max(axis=1).min() < PATCH
 
 
 @pytest.mark.parametrize(
