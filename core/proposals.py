@@ -10,7 +10,7 @@ from partgraph.core import windows
 from partgraph.core.arrays import Array
 from partgraph.core.picture import Picture
 
-VERSION = 2
+VERSION = 1
 """Part of the cache key; raise it when `propose` changes its result."""
 
 SIDE, PATCH = 768, 32
@@ -20,7 +20,7 @@ EDGE = 0.005
 """A box this near a window's inner edge, as a share of its side, is cut off by it."""
 
 Proposer = Callable[[Array], tuple[Array, Array, Array, Array]]
-"""Maps pixels of an `input_size` to boxes in shares of a side, embeddings, shifts and scales."""
+"""Maps pixels in whole patches to boxes in shares of a side, embeddings, shifts and scales."""
 
 
 @dataclass(frozen=True)
@@ -38,19 +38,13 @@ class Proposals:
     objectness: Array
 
 
-def input_size(size: Array | tuple[int, int], resolution: float = 1) -> tuple[int, int]:
-    """The width and height at which the network sees a region: its shape, in whole patches."""
-    columns, rows = windows.counts(np.array(size), round(resolution * SIDE / PATCH)).tolist()
-    return columns * PATCH, rows * PATCH
-
-
 def propose(
     picture: Picture, proposer: Proposer, scale: int = 1, resolution: float = 1
 ) -> Proposals:
     """The boxes of the whole image, and of nearly square windows: `scale` along its longer side.
 
-    An image that needs windows has small objects, so each look at it is stretched to a square, for
-    the most patches. Any other keeps its shape, which at 4 by 3 saves a quarter of the time.
+    Each look is stretched to a square, which has the most patches. At a `resolution` under 1, an
+    image without windows keeps its shape instead: at 4 by 3, that saves another quarter.
     """
     size = np.array(picture.pixels.shape[1::-1])
     counts = np.maximum(windows.counts(size, scale), np.rint(size / np.sqrt(size.prod())))
@@ -59,12 +53,12 @@ def propose(
     if counts.prod() > 1:
         across, down = map(windows.spans, size, counts.astype(int))
         regions += [np.transpose(pair) for pair in product(across, down)]
+    shape = size if resolution < 1 and len(regions) == 1 else np.ones(2)
+    width, height = (PATCH * windows.counts(shape, round(resolution * SIDE / PATCH))).tolist()
     found = []
     for low, high in regions:
         pixels = picture.pixels[low[1] : high[1], low[0] : high[0]]
-        shape = high - low if len(regions) == 1 else np.ones(2)
-        pixels = windows.resized(pixels, *input_size(shape, resolution))
-        shares, embeddings, shifts, _ = proposer(pixels)
+        shares, embeddings, shifts, _ = proposer(windows.resized(pixels, width, height))
         starts, ends = shares[:, :2], shares[:, :2] + shares[:, 2:]
         whole = ~(((starts < EDGE) & (low > 0)) | ((ends > 1 - EDGE) & (high < size))).any(axis=1)
         boxes = np.hstack([low + starts * (high - low), shares[:, 2:] * (high - low)])

@@ -1,6 +1,5 @@
 """What every stage shares: work in batches, and references that workers resolve themselves."""
 
-import gc
 import math
 import threading
 from collections.abc import Callable, Sequence
@@ -109,7 +108,6 @@ def _fill_pack(
         except UnreadableFile as error:
             failures[item.digest] = error.reason if error.file == item.name else str(error)
     write_pack(store, folder, values, failures)
-    gc.collect(1)  # The collector counts objects, and a few small cycles hold a batch's arrays.
 
 
 @dataclass(frozen=True)

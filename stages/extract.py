@@ -64,7 +64,7 @@ class Extractor:
             "weights": weights.weights_digest(self.weights) if chosen.needs_network else None,
             "camera": (self.camera, self.depth_unit),
             "object size": self.object_size,
-            **({} if self.resolution == 1 else {"resolution": self.resolution}),
+            "resolution": self.resolution if chosen.grid else None,
         }
 
     def __call__(self, source: Source) -> Graph:

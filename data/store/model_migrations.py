@@ -111,11 +111,7 @@ def _from_format_3(old: dict[str, Any]) -> dict[str, Any]:
 
 
 def _from_format_4(old: dict[str, Any]) -> dict[str, Any]:
-    """Its classifier reads the second version's proposals, which come from the same network."""
-    proposer = old["proposer"]
-    if proposer and proposer["version"] == 1:
-        proposer = proposer | {"version": 2}
-    return old | {"resolution": 1.0, "proposer": proposer}
+    return old | {"resolution": 1.0}
 
 
 MIGRATIONS = [_from_format_1, _from_format_2, _from_format_3, _from_format_4]

@@ -52,7 +52,8 @@ def flatten(value: object) -> tuple[Any, Arrays]:
         raise TypeError(f"A {type(node).__name__} cannot be stored (in {field or 'the root'}).")
 
     tree = visit(value, "")
-    return tree, {name: np.concatenate(parts) for name, parts in pieces.items()}
+    # `visit` is in a reference cycle, and would hold the pieces until the collector's next round.
+    return tree, {name: np.concatenate(pieces.pop(name)) for name in lengths}
 
 
 @cache

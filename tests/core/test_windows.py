@@ -105,15 +105,20 @@ def test_an_image_of_a_few_pixels_gets_boxes_within_it(size):
 
 
 @pytest.mark.parametrize(
-    ("size", "scale", "expected"),
-    [((640, 480), 1, (576, 768)), ((450, 800), 1, (768, 448)), ((640, 480), 2, (768, 768))],
+    ("size", "scale", "resolution", "expected"),
+    [
+        ((640, 480), 1, 1, (768, 768)),
+        ((640, 480), 1, 0.75, (448, 576)),
+        ((450, 800), 1, 0.5, (384, 224)),
+        ((640, 480), 2, 0.75, (576, 576)),
+    ],
 )
-def test_the_proposer_sees_an_image_in_its_own_shape_and_windows_as_squares(size, scale, expected):
+def test_the_proposer_sees_squares_or_a_whole_image_reduced(size, scale, resolution, expected):
     seen = set()
 
     def proposer(pixels):
         seen.add(pixels.shape[:2])
         return red_regions(pixels)
 
-    proposals.propose(Picture.of(np.zeros((*size[::-1], 3), np.uint8)), proposer, scale)
+    proposals.propose(Picture.of(np.zeros((*size[::-1], 3), np.uint8)), proposer, scale, resolution)
     assert seen == {expected}
