@@ -56,7 +56,7 @@ PROBES = 4
 SCENE_SETS = ["aquarium", "cells", "cards", "pedestrians", "aerial", "raccoon", "mouse"]
 CROPS_A_SET = 12
 WHOLE_IMAGE = Mining().template_parts, 768
-"""Parts and nodes without proposals, as with `--preset fast` or `--features sift`."""
+"""Parts and nodes without proposals, as with `--set proposals=false` or `--features sift`."""
 
 
 @dataclass(frozen=True)
