@@ -120,8 +120,13 @@ class Detector:
         inputs = scan([image], kinds=("graph",) if features == OWN_GRAPHS else ("image",))
         check_depth(features, inputs)
         source, size = Source(inputs.items[0]), self.model.object_size
-        extractor = Extractor(features, self.weights, object_size=size, device=self.device)
-        extractor = replace(extractor, resolution=self.model.resolution)
+        extractor = Extractor(
+            features,
+            self.weights,
+            object_size=size,
+            resolution=self.model.resolution,
+            device=self.device,
+        )
         maker = self._proposal_maker()
         proposals = maker(source) if maker else None
         keypoints = KeypointMaker(size)(source) if self.model.needs_keypoints else None

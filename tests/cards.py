@@ -7,6 +7,7 @@ from unittest import mock
 
 import cv2
 import numpy as np
+from PIL import Image
 from synthetic import colour_network, colour_proposer
 
 from partgraph.core.annotation import Annotation
@@ -106,3 +107,11 @@ def stand_in_networks():
     loaders = {"load_network": colour_network, "load_proposer": colour_proposer}
     with mock.patch.multiple(weights, **{n: mock.Mock(return_value=v) for n, v in loaders.items()}):
         yield
+
+
+def write(folder, tables):
+    """A new folder with the tables as 0.png, 1.png and so on."""
+    folder.mkdir()
+    for number, one in enumerate(tables):
+        Image.fromarray(one.pixels).save(folder / f"{number}.png")
+    return folder

@@ -8,7 +8,6 @@ import numpy as np
 import planted
 import pytest
 from cards import Card, Table, pairs, table
-from PIL import Image
 from samples import film
 
 from partgraph.core import boxes
@@ -43,10 +42,7 @@ def errors(result, categories=("lemon", "plum"), tables=TABLES):
 
 
 def write(folder, tables=TABLES):
-    folder.mkdir()
-    for number, one in enumerate(tables):
-        Image.fromarray(one.pixels).save(folder / f"{number}.png")
-    return folder
+    return cards.write(folder, tables)
 
 
 @pytest.fixture(scope="module")

@@ -5,7 +5,6 @@ from unittest.mock import Mock
 import cards
 import planted
 import pytest
-from PIL import Image
 
 from partgraph.core.errors import InputError
 from partgraph.core.networks import devices
@@ -19,10 +18,7 @@ QUICK = {"examples": [TABLES[0].cards[0].example("0.png")], "iterations": 0, "wo
 
 @pytest.fixture
 def photos(tmp_path):
-    (tmp_path / "photos").mkdir()
-    for number, one in enumerate(TABLES):
-        Image.fromarray(one.pixels).save(tmp_path / "photos" / f"{number}.png")
-    return tmp_path / "photos"
+    return cards.write(tmp_path / "photos", TABLES)
 
 
 @pytest.fixture

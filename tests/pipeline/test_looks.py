@@ -3,7 +3,6 @@
 import cards
 import pytest
 from cards import table
-from PIL import Image
 
 from partgraph.data import weights
 from partgraph.data.store import archive
@@ -29,10 +28,7 @@ def passes(monkeypatch):
 
 @pytest.fixture
 def images(tmp_path):
-    (tmp_path / "images").mkdir()
-    for number, one in enumerate(TABLES):
-        Image.fromarray(one.pixels).save(tmp_path / "images" / f"{number}.png")
-    return tmp_path / "images"
+    return cards.write(tmp_path / "images", TABLES)
 
 
 def run(images, out, category="lemon", **settings):
